@@ -1,10 +1,12 @@
 """Writes a sample of the stored format: a data directory, with the answers that it gave when it was made.
 
-    python -m tests.format.make_sample build/release/freshet
+    PYTHONPATH=build/integration-packages python -m tests.format.make_sample build/release/freshet
 
+It starts PostgreSQL, Kafka and ClickHouse, and needs the packages that `make test-integration` installs.
 The archive is named after the format's version. Never replace one that a release has written.
 """
 
+import functools
 import hashlib
 import json
 import os
@@ -16,23 +18,45 @@ from pathlib import Path
 
 from bench.freshet_server import FreshetServer
 from bench.postgres_server import PostgresServer
+from tools.clickhouse import ClickHouseCluster
+from tools.kafka import KafkaBroker
+from tools.kafka_client import KafkaClient
 
 FOLDER = Path(__file__).resolve().parent
 # Without a LOCATION the server is the one that PGHOST names, so a sample leads nowhere by itself.
 CAPTURE = """
     CREATE EXTERNAL DATA SOURCE pg WITH (SOURCE_TYPE = 'PostgreSQL', DATABASE_NAME = 'postgres',
-        AUTH_METHOD = 'BASIC', LOGIN = 'postgres');
+        AUTH_METHOD = 'BASIC', LOGIN = 'postgres', SCHEMA = 'public', SSLMODE = 'prefer');
     ALTER TABLE pg.parts ADD CHANGEFEED updates
-        WITH (FORMAT = 'DEBEZIUM_JSON', MODE = 'NEW_IMAGE', INITIAL_SCAN = TRUE);
+        WITH (FORMAT = 'DEBEZIUM_JSON', MODE = 'NEW_IMAGE', INITIAL_SCAN = TRUE, EXCLUDE_COLUMNS = 'note');
     ALTER TOPIC `pg/parts/updates` ADD CONSUMER keeper WITH (important = TRUE);
     CREATE TRANSFER to_parts FROM `pg/parts/updates` TO parts WITH (FORMAT = 'DEBEZIUM_JSON');
+"""
+# The secret has no value, so nothing connects to these.
+DISCONNECT = """
+    CREATE OR ALTER EXTERNAL DATA SOURCE broker WITH (SOURCE_TYPE = 'Kafka', LOCATION = 'broker.invalid:9092',
+        AUTH_METHOD = 'BASIC', LOGIN = 'app', PASSWORD_SECRET_PATH = 'from_the_environment',
+        SESSION_TIMEOUT = Interval('PT20S'));
+    CREATE OR ALTER EXTERNAL DATA SOURCE house WITH (SOURCE_TYPE = 'ClickHouse', LOCATION = 'house.invalid',
+        DATABASE_NAME = 'default', AUTH_METHOD = 'BASIC', LOGIN = 'app',
+        PASSWORD_SECRET_PATH = 'from_the_environment');
+    DROP SECRET house_password;
+"""
+ANALYSTS_TRANSFER = """
+    CREATE TRANSFER routed FROM `shop/people/feed` TO `routes/even` USING ($msg) -> (
+        <|n: $msg._offset, __ydb_table: IF($msg._offset % 2 = 1, 'odd')|>
+    ) WITH (DIRECTORY = 'routes', FLUSH_INTERVAL = Interval('PT0.05S'));
+    AWAIT TRANSFER routed;
 """
 VIEWS = {
     "tables": "name, store, primary_key, row_count, ttl",
     "topics": "name, partitions, start_offset, consumers",
     "consumers": "topic, name, important, transfer, committed_offset",
     "changefeeds": "name, table_name, topic, format, mode",
-    "transfers": "name, state, error_offset, messages_read, rows_written, stale_messages, dead_letters",
+    "transfers": (
+        "name, source, target, consumer, creator, state, error_partition, error_offset, error_data, "
+        "messages_read, rows_written, malformed_messages, stale_messages, dead_letters"
+    ),
     "dead_letters": "transfer, `partition`, offset, key, data, error",
     "users": "name, is_admin, has_password",
     "grants": "user_name, path, privileges",
@@ -45,12 +69,12 @@ def price(item, time, cents):
     return json.dumps({"item": item, "time": time, "cents": cents}) + "\n"
 
 
-def fill(program, data, postgres):
-    def command(*arguments, feed="", code=0):
-        arguments = [program, *arguments, "--data", data]
-        done = subprocess.run(arguments, input=feed, text=True, capture_output=True)
-        assert done.returncode == code, done.stderr
+def run_command(program, data, *arguments, feed="", code=0):
+    done = subprocess.run([program, *arguments, "--data", data], input=feed, text=True, capture_output=True)
+    assert done.returncode == code, done.stderr
 
+
+def fill(command):
     command("run", FOLDER / "objects.yql")
     # Messages of one shape, enough for a blob file; and some of none.
     digests = (hashlib.sha256(b"%d" % number).hexdigest() for number in range(700))
@@ -60,7 +84,24 @@ def fill(program, data, postgres):
     prices = price(1, 10, 100) + price(1, 30, 300) + price(2, 10, 5) + price(2, 50, 0) + price(None, 1, 1)
     command("topic", "write", "prices", "--producer=till", "--sequence=1", feed=prices, code=1)
 
-    postgres.sql("CREATE TABLE parts (id int PRIMARY KEY, cost numeric(8, 2), made date, sizes int[])")
+
+def fill_from_outside(command):
+    with KafkaBroker() as broker, ClickHouseCluster(shards=1) as cluster:
+        kafka = KafkaClient(broker.listeners)
+        kafka.create_topic(name="sample.people")
+        stock = kafka.create_topic(2, name="sample.stock")
+        counts = [json.dumps({"id": n % 2, "count": n, "day": 20_000 + n}) for n in range(5)]
+        kafka.write(stock, [(None, count) for count in counts[0::2]], partition=0)
+        kafka.write(stock, [(None, count) for count in [*counts[1::2], "[]", "{"]], partition=1)
+        command("run", feed=kafka.declaration("broker") + cluster.shards[0].declaration("house"))
+        command("run", FOLDER / "outside.yql", code=1)
+        command("run", feed=DISCONNECT)
+
+
+def fill_from_postgres(command, postgres):
+    postgres.sql(
+        "CREATE TABLE parts (id int PRIMARY KEY, cost numeric(8, 2), made date, sizes int[], note text)"
+    )
     postgres.sql("INSERT INTO parts VALUES (1, 2.5, '1999-12-31', '{1,2}'), (2, NULL, NULL, NULL)")
     command("run", feed=CAPTURE)
     postgres.sql("DELETE FROM parts WHERE id = 2")
@@ -76,6 +117,7 @@ def ask(server):
     queries += [f"SELECT * FROM `{table}`" for table in names("tables")]
     queries += [f"SHOW CREATE TABLE `{table}`" for table in names("tables")]
     queries += [f"SHOW CREATE TRANSFER `{transfer}`" for transfer in names("transfers")]
+    queries += [f"SHOW CREATE EXTERNAL DATA SOURCE `{source}`" for source in names("sources")]
     queries += [f"SHOW CREATE TOPIC `{topic}`" for topic in ("keyed", "prices")]
     reads = [
         f"/v1/topics/{row['topic']}?partition={row['partition']}&from=0&limit={row['end_offset']}"
@@ -98,13 +140,15 @@ def main(program):
     with tempfile.TemporaryDirectory() as scratch, PostgresServer() as postgres:
         os.environ.update(PGHOST="127.0.0.1", PGPORT=str(postgres.port), PGPASSWORD=postgres.password)
         data, answers = Path(scratch, "data"), Path(scratch, "answers.json")
-        fill(program, data, postgres)
+        command = functools.partial(run_command, program, data)
+        fill(command)
+        fill_from_outside(command)
+        fill_from_postgres(command, postgres)
         with FreshetServer(program, data) as server:
+            server.query(ANALYSTS_TRANSFER, "analyst", "sample password")
             answers.write_text(json.dumps(ask(server), indent=1))
         # The last commits of a command stay in the log.
-        subprocess.run(
-            [program, "run", "--data", data, "-c", "CREATE SECRET last; DROP SECRET last"], check=True
-        )
+        command("run", feed="CREATE SECRET last; DROP SECRET last")
         for kind in ("chunks-*.blob", "segments-*.blob", "*.sst", "*.log"):
             assert any(file.stat().st_size > 0 for file in data.glob(f"store/{kind}")), kind
         sample = FOLDER / f"version-{(data / 'FORMAT').read_text().split()[1]}.tar.xz"

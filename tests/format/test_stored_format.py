@@ -1,21 +1,15 @@
-"""Data directories that earlier builds wrote; make_sample.py and objects.yql say what they hold."""
+"""Today's build opens each sample, gives the same answers, and goes on writing."""
 
 import json
-import tarfile
-from pathlib import Path
 
 import pytest
 
-SAMPLES = sorted(Path(__file__).parent.glob("version-*.tar.xz"))
+from tests.format.samples import DROP_CAPTURE, SAMPLES, unpack
 
 
 @pytest.fixture(params=SAMPLES, ids=lambda sample: sample.name)
 def answers(request, freshet):
-    """Unpacks the sample as the data directory. Its PostgreSQL source finds an empty folder of sockets."""
-    with tarfile.open(request.param) as archive:
-        archive.extractall(freshet.folder, filter="data")
-    freshet.variables["PGHOST"] = str(freshet.folder)
-    return json.loads((freshet.folder / "answers.json").read_text())
+    return unpack(request.param, freshet)
 
 
 def in_any_order(rows):
@@ -45,9 +39,8 @@ def test_writing_goes_on_where_it_stood(freshet, serve):
     def select(query):
         return [tuple(row.values()) for row in freshet.rows(query)]
 
-    # A command would first wait for PostgreSQL.
     server = serve(variables={"PGHOST": freshet.variables["PGHOST"]})
-    server.query("DROP TRANSFER to_parts; ALTER TABLE pg.parts DROP CHANGEFEED updates FORCE")
+    server.query(DROP_CAPTURE)
     server.stop()
     freshet.run("""
         ALTER TRANSFER paused SET (STATE = 'ACTIVE');
@@ -64,6 +57,9 @@ def test_writing_goes_on_where_it_stood(freshet, serve):
         (2, "Kyiv", True),
     ]
     assert select("SELECT COUNT(*), COUNT(digest), COUNT_IF(city = 'moved') FROM bulk") == [(1198, 1197, 1)]
+    # The transfers to outside systems are paused, and have all but those two changes.
+    waiting = "SELECT lag_messages FROM `.sys/transfers` WHERE name IN ('to_kafka', 'to_clickhouse')"
+    assert select(waiting) == [(2,), (2,)]
 
     # The producer has used the number 5. The other two are late, the second for a key that has been deleted.
     events = [(3, 1, 1), (1, 20, 200), (2, 40, 7)]
