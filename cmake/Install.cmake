@@ -19,7 +19,7 @@ install(FILES ${packaging}/freshet.service DESTINATION lib/systemd/system)
 install(FILES ${packaging}/completion/freshet.bash DESTINATION share/bash-completion/completions RENAME freshet)
 install(FILES ${packaging}/completion/freshet.zsh DESTINATION share/zsh/vendor-completions RENAME _freshet)
 install(FILES ${packaging}/completion/freshet.fish DESTINATION share/fish/vendor_completions.d)
-install(FILES LICENSE README.md DESTINATION share/doc/freshet)
+install(FILES LICENSE README.md CONTRIBUTING.md DESTINATION share/doc/freshet)
 install(DIRECTORY docs examples DESTINATION share/doc/freshet PATTERN __pycache__ EXCLUDE)
 install(FILES ${console_bundle}/licenses.txt DESTINATION share/doc/freshet/licenses RENAME console.txt)
 

@@ -4,6 +4,8 @@ import subprocess
 
 import pytest
 
+from pages import example
+
 
 def run_slt(freshet, text):
     command = [freshet.program.parent / "tests" / "slt", freshet.file("case.slt", text)]
@@ -48,3 +50,8 @@ def test_foreach_runs_every_value_in_a_fresh_database(freshet):
     assert "FAILED case.slt N=2" in result.stdout
     assert "actual:\n  3\n  x" in result.stdout
     assert result.stdout.endswith("1 passed, 2 failed\n")
+
+
+def test_the_manuals_example_passes(freshet):
+    done = run_slt(freshet, example("docs/development.md", "foreach"))
+    assert done.returncode == 0, done.stdout + done.stderr

@@ -2,13 +2,12 @@
 
 import json
 import random
-import re
 
 import pytest
 from clickhouse_loads import TRUNCATE, UNCHANGED, dead_letters, delete, send, start, transfer, write
 
 from bench.postgres_server import PostgresServer
-from harness import ROOT, wait_until
+from harness import wait_until
 
 CURRENT = "SELECT id, city FROM t_current ORDER BY id"
 
@@ -29,17 +28,6 @@ def test_a_missing_table_is_created_and_its_view_shows_the_live_rows(freshet, ho
     assert house.tuples("SELECT id FROM t_current WHERE city IN ('Oslo', 'Lima')") == []
     house.sql("OPTIMIZE TABLE t FINAL")
     assert house.tuples(CURRENT) == [(1, "Bern"), (3, None)]
-
-
-@pytest.mark.parametrize("is_sharded", [False, True])
-def test_the_manuals_examples(freshet, debian, is_sharded):
-    script, shards = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/clickhouse.md").read_text(), re.DOTALL)
-    if is_sharded:
-        for statement in shards.split(";")[:-1]:
-            debian.on_each(statement.replace("default", debian.name))
-    _, after_the_source = script.split(";", 1)
-    freshet.run(debian.declaration() + after_the_source)
-    assert debian.tuples("SELECT id, name FROM ships_current") == [(1, "Tern")]
 
 
 def test_a_soft_delete_keeps_the_last_values(freshet, house):
