@@ -1,6 +1,6 @@
 #pragma once
 
-// The commands, each in a file of its own; main.cpp turns arguments into their options. A command reports
+// The commands, each in a file of its own; arguments/ defines their options. A command reports
 // what goes wrong while its workspace is open, and throws what goes wrong before.
 
 #include <string>
