@@ -6,6 +6,7 @@
 
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/service_manager.h"
 #include "server/server.h"
 
 namespace freshet::cli {
@@ -42,6 +43,7 @@ ExitCode ServeCommand(const ServeOptions& options) {
 
   const sigset_t signals = BlockStopSignals();
   server::Serve(server, [&signals] {
+    NotifyReady();
     int signal = 0;
     sigwait(&signals, &signal);
     pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);  // A second one ends the process at once.

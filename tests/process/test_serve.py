@@ -61,6 +61,18 @@ def test_sigterm_cancels_requests_rolls_back_and_frees_the_directory(freshet, se
     assert freshet.rows("SELECT * FROM d") == [{"id": 1}]
 
 
+def test_a_service_manager_is_told_once_the_server_is_ready(freshet, serve):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind("")  # Linux chooses a name in the abstract namespace.
+        manager.settimeout(PATIENCE_S)
+        server = serve(variables={"NOTIFY_SOCKET": "@" + manager.getsockname()[1:].decode()})
+        assert manager.recv(100) == b"READY=1"
+    server.variables["NOTIFY_SOCKET"] = str(freshet.folder / "absent")
+    server.restart()
+    wait_until(lambda: "cannot tell NOTIFY_SOCKET" in server.log)
+    assert server.query("SELECT 1 AS n") == [{"n": 1}]
+
+
 def test_port_0_takes_a_free_one_which_the_log_names(serve):
     server = serve()
     server.pg_port = server.http_port = 0
