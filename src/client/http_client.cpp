@@ -1,53 +1,15 @@
 #include "client/http_client.h"
 
-#include <curl/curl.h>
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
-#include <exception>
 
+#include "connectors/http/request.h"
 #include "server/api/batch_codec.h"
 #include "server/api/json.h"
 
 namespace freshet::client {
 namespace {
-
-// Keep-alive probes find a server that has vanished, while a statement may run for as long as it needs.
-constexpr long kProbeIntervalS = 10;
-
-struct Download {
-  CURL* curl;
-  const HttpRequest& request;
-  std::string body;
-  std::exception_ptr failure;
-};
-
-std::string_view ContentType(CURL* curl) {
-  const char* type = nullptr;
-  curl_easy_getinfo(curl, CURLINFO_CONTENT_TYPE, &type);
-  return type != nullptr ? type : "";
-}
-
-size_t OnBytes(char* bytes, size_t /*one*/, size_t size, void* context) {
-  Download& download = *static_cast<Download*>(context);
-  try {
-    if (download.request.stream && ContentType(download.curl) == api::kBatchContentType) {
-      download.request.stream({bytes, size});
-    } else {
-      download.body.append(bytes, size);
-    }
-    return size;
-  } catch (...) {
-    download.failure = std::current_exception();
-    return CURL_WRITEFUNC_ERROR;
-  }
-}
-
-int OnProgress(void* context, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
-  const Cancellation* const cancellation = static_cast<Download*>(context)->request.cancellation;
-  return cancellation != nullptr && cancellation->requested() ? 1 : 0;
-}
 
 std::string Escaped(std::string_view text) {
   if (text.empty()) return "";  // To libcurl, a length of 0 means "look for the end".
@@ -57,11 +19,10 @@ std::string Escaped(std::string_view text) {
   return escaped.get();
 }
 
-const char* ConnectionHint(int code) {
-  switch (code) {
-    case CURLE_PEER_FAILED_VERIFICATION:
-    case CURLE_SSL_CACERT_BADFILE:
-      return "Name the certificate that signed the server's with --ca-file.";
+const char* ConnectionHint(const curl::Outcome& outcome) {
+  if (outcome.is_certificate_refused())
+    return "Name the certificate that signed the server's with --ca-file.";
+  switch (outcome.code) {
     case CURLE_SSL_CONNECT_ERROR:
       return "Use http:// unless the server has --tls-cert, and its HTTP port.";
     case CURLE_UNSUPPORTED_PROTOCOL:  // The answer is not HTTP.
@@ -82,48 +43,36 @@ HttpClient::HttpClient(ServerLogin login, int64_t connect_timeout_us)
 }
 
 std::string HttpClient::Send(const HttpRequest& request) {
-  CURL* const curl = curl_.get();
-  Download download{.curl = curl, .request = request};
-  std::array<char, CURL_ERROR_SIZE> cause{};
+  CURL* const handle = curl_.get();
+  std::string body;
+  const auto is_streamed = [&](std::string_view type) {
+    return request.stream && type == api::kBatchContentType;
+  };
+  const curl::Request sent{.url = Url(request),
+                           .ca_file = login_.ca_file,
+                           .cancellation = request.cancellation,
+                           .receive = [&](std::string_view bytes) {
+                             if (is_streamed(curl::ContentType(handle))) return request.stream(bytes);
+                             body += bytes;
+                           }};
   const std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(
       curl_slist_append(nullptr, fmt::format("Content-Type: {}", api::kBatchContentType).c_str()),
       curl_slist_free_all);
-  curl_easy_setopt(curl, CURLOPT_URL, Url(request).c_str());
-  curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
-  curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
-  curl_easy_setopt(curl, CURLOPT_PROXY, "");
-  curl_easy_setopt(curl, CURLOPT_USERNAME, login_.user.c_str());
-  curl_easy_setopt(curl, CURLOPT_PASSWORD, login_.password.c_str());
-  if (!login_.ca_file.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, login_.ca_file.c_str());
-  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, std::max<long>(connect_timeout_us_ / 1000, 1000));
-  curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
-  curl_easy_setopt(curl, CURLOPT_TCP_KEEPIDLE, kProbeIntervalS);
-  curl_easy_setopt(curl, CURLOPT_TCP_KEEPINTVL, kProbeIntervalS);
-  curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request.method);
+  curl_easy_setopt(handle, CURLOPT_PATH_AS_IS, 1L);
+  curl_easy_setopt(handle, CURLOPT_USERNAME, login_.user.c_str());
+  curl_easy_setopt(handle, CURLOPT_PASSWORD, login_.password.c_str());
+  curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT_MS, std::max<long>(connect_timeout_us_ / 1000, 1000));
+  curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, request.method);
   if (std::string_view(request.method) == "POST") {
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());
-    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request.body.data());
-    curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
+    curl_easy_setopt(handle, CURLOPT_HTTPHEADER, headers.get());
+    curl_easy_setopt(handle, CURLOPT_POSTFIELDS, request.body.data());
+    curl_easy_setopt(handle, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
   }
-  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, cause.data());
-  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, OnBytes);
-  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &download);
-  curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-  curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, OnProgress);
-  curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &download);
-
-  const CURLcode code = curl_easy_perform(curl);
-  long status = 0;
-  curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
-  const bool streamed = request.stream && ContentType(curl) == api::kBatchContentType;
-  curl_easy_reset(curl);  // It keeps the connection, and forgets the pointers into this frame.
-
-  if (download.failure) std::rethrow_exception(download.failure);
-  if (code == CURLE_ABORTED_BY_CALLBACK) request.cancellation->ThrowIfRequested();
-  if (code != CURLE_OK) ThrowFailure(code, cause[0] != '\0' ? cause.data() : curl_easy_strerror(code));
-  if (!streamed && (status != 200 || request.stream)) ThrowRefusal(status, download.body);
-  return std::move(download.body);
+  const curl::Outcome outcome = curl::Perform(handle, sent);
+  if (outcome.code != CURLE_OK) ThrowFailure(outcome);
+  if (!is_streamed(outcome.content_type) && (outcome.status != 200 || request.stream))
+    ThrowRefusal(outcome.status, body);
+  return body;
 }
 
 std::string HttpClient::Url(const HttpRequest& request) const {
@@ -136,11 +85,10 @@ std::string HttpClient::Url(const HttpRequest& request) const {
   return url;
 }
 
-void HttpClient::ThrowFailure(int code, const char* cause) const {
-  if (code == CURLE_PARTIAL_FILE || code == CURLE_GOT_NOTHING || code == CURLE_SEND_ERROR ||
-      code == CURLE_RECV_ERROR) {
+void HttpClient::ThrowFailure(const curl::Outcome& outcome) const {
+  if (outcome.is_connection_lost()) {
     throw Error{.code = SqlState::kConnectionFailure,
-                .message = fmt::format("the connection to {} was lost: {}", login_.url, cause),
+                .message = fmt::format("the connection to {} was lost: {}", login_.url, outcome.cause),
                 .detail = "The last request may or may not have taken effect.",
                 .hint =
                     "Check that the server is running, and that the URL begins with https:// just if it "
@@ -148,8 +96,8 @@ void HttpClient::ThrowFailure(int code, const char* cause) const {
                 .retry = Retry::kMayHelp};
   }
   throw Error{.code = SqlState::kUnableToConnect,
-              .message = fmt::format("cannot connect to {}: {}", login_.url, cause),
-              .hint = ConnectionHint(code),
+              .message = fmt::format("cannot connect to {}: {}", login_.url, outcome.cause),
+              .hint = ConnectionHint(outcome),
               .retry = Retry::kMayHelp};
 }
 

@@ -9,6 +9,10 @@
 
 #include "base/cancel.h"
 
+namespace freshet::curl {
+struct Outcome;
+}
+
 namespace freshet::client {
 
 struct ServerLogin {
@@ -40,7 +44,7 @@ class HttpClient {
 
  private:
   std::string Url(const HttpRequest& request) const;
-  [[noreturn]] void ThrowFailure(int code, const char* cause) const;
+  [[noreturn]] void ThrowFailure(const curl::Outcome& outcome) const;
   [[noreturn]] void ThrowRefusal(long status, const std::string& body) const;
 
   const ServerLogin login_;

@@ -1,7 +1,6 @@
 #include "connectors/clickhouse/http.h"
 
 #include <absl/strings/ascii.h>
-#include <curl/curl.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -10,6 +9,7 @@
 #include <functional>
 #include <utility>
 
+#include "connectors/http/request.h"
 #include "types/text.h"
 
 namespace freshet::clickhouse {
@@ -18,7 +18,6 @@ namespace {
 constexpr long kConnectTimeoutS = 10;
 // A server that sends nothing for so long counts as lost.
 constexpr long kSilenceS = 600;
-constexpr long kKeepAliveS = 10;
 constexpr size_t kQuotedAnswerBytes = 600;
 
 // The numbers are those of ClickHouse's ErrorCodes.cpp. Its HTTP statuses tell too little.
@@ -57,19 +56,6 @@ constexpr std::array kLoginCodes = {192, 193, 194, 195, 516};
 // READONLY, DATABASE_ACCESS_DENIED, QUERY_IS_PROHIBITED, ACCESS_DENIED
 constexpr std::array kRightsCodes = {164, 291, 392, 497};
 constexpr int kUnknownDatabase = 81;
-
-size_t KeepBytes(char* bytes, size_t /*one*/, size_t size, void* answer) {
-  try {
-    static_cast<std::string*>(answer)->append(bytes, size);
-    return size;
-  } catch (const std::bad_alloc&) {
-    return CURL_WRITEFUNC_ERROR;
-  }
-}
-
-int IsCancelled(void* cancellation, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
-  return static_cast<const Cancellation*>(cancellation)->requested() ? 1 : 0;
-}
 
 // The N of "Code: N"; 0 if there is none.
 int CodeIn(std::string_view answer) {
@@ -123,61 +109,46 @@ std::string HttpPort::Url(const Parameters& parameters) const {
 
 std::string HttpPort::Post(const Parameters& parameters, std::string_view body) {
   cancellation_.ThrowIfRequested();
-  CURL* const curl = curl_.get();
+  CURL* const handle = curl_.get();
   std::string answer;
-  std::array<char, CURL_ERROR_SIZE> cause{};
+  const curl::Request request{.url = Url(parameters),
+                              .ca_file = system_.ca_file,
+                              .cancellation = &cancellation_,
+                              .receive = [&](std::string_view bytes) { answer += bytes; }};
   const std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(
       curl_slist_append(curl_slist_append(nullptr, "Content-Type: application/octet-stream"), "Expect:"),
       curl_slist_free_all);
-  curl_easy_setopt(curl, CURLOPT_URL, Url(parameters).c_str());
-  curl_easy_setopt(curl, CURLOPT_PROXY, "");
   if (!system_.login.empty()) {
-    curl_easy_setopt(curl, CURLOPT_USERNAME, system_.login.c_str());
-    curl_easy_setopt(curl, CURLOPT_PASSWORD, password_.c_str());
+    curl_easy_setopt(handle, CURLOPT_USERNAME, system_.login.c_str());
+    curl_easy_setopt(handle, CURLOPT_PASSWORD, password_.c_str());
   }
-  if (!system_.ca_file.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, system_.ca_file.c_str());
-  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, kConnectTimeoutS);
-  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
-  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, kSilenceS);
-  curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
-  curl_easy_setopt(curl, CURLOPT_TCP_KEEPIDLE, kKeepAliveS);
-  curl_easy_setopt(curl, CURLOPT_TCP_KEEPINTVL, kKeepAliveS);
-  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());
-  curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body.size()));
-  curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body.data());
-  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, cause.data());
-  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, KeepBytes);
-  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &answer);
-  curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-  curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, IsCancelled);
-  curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &cancellation_);
-
-  const CURLcode code = curl_easy_perform(curl);
-  long status = 0;
-  curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
-  curl_easy_reset(curl);  // It keeps the connection, and forgets the pointers into this frame.
-
-  if (code == CURLE_ABORTED_BY_CALLBACK) cancellation_.ThrowIfRequested();
-  if (status > 200 && (code == CURLE_OK || CodeIn(answer) != 0)) ThrowRefusal(status, answer);
-  if (code != CURLE_OK) ThrowFailure(code, cause[0] != '\0' ? cause.data() : curl_easy_strerror(code));
+  curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, kConnectTimeoutS);
+  curl_easy_setopt(handle, CURLOPT_LOW_SPEED_LIMIT, 1L);
+  curl_easy_setopt(handle, CURLOPT_LOW_SPEED_TIME, kSilenceS);
+  curl_easy_setopt(handle, CURLOPT_HTTPHEADER, headers.get());
+  curl_easy_setopt(handle, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body.size()));
+  curl_easy_setopt(handle, CURLOPT_POSTFIELDS, body.data());
+  const curl::Outcome outcome = curl::Perform(handle, request);
+  if (outcome.status > 200 && (outcome.code == CURLE_OK || CodeIn(answer) != 0))
+    ThrowRefusal(outcome.status, answer);
+  if (outcome.code != CURLE_OK) ThrowFailure(outcome);
   return answer;
 }
 
-void HttpPort::ThrowFailure(int code, const char* cause) const {
+void HttpPort::ThrowFailure(const curl::Outcome& outcome) const {
   Error error{
       .code = SqlState::kUnableToConnect,
-      .message = fmt::format("cannot connect to ClickHouse \"{}\": {}", system_.path, cause),
+      .message = fmt::format("cannot connect to ClickHouse \"{}\": {}", system_.path, outcome.cause),
       .hint = "Check that it is running, that LOCATION has its HTTP port, and that USE_TLS suits that port.",
       .retry = Retry::kMayHelp};
-  if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE) {
+  if (outcome.is_certificate_refused()) {
     error.hint =
         "Name the certificate that signed the server's in CA_FILE, and the host as the server's has it.";
     error.retry = Retry::kNever;
-  } else if (code == CURLE_PARTIAL_FILE || code == CURLE_GOT_NOTHING || code == CURLE_SEND_ERROR ||
-             code == CURLE_RECV_ERROR) {
+  } else if (outcome.is_connection_lost()) {
     error.code = SqlState::kConnectionFailure;
-    error.message = fmt::format("the connection to ClickHouse \"{}\" was lost: {}", system_.path, cause);
+    error.message =
+        fmt::format("the connection to ClickHouse \"{}\" was lost: {}", system_.path, outcome.cause);
   }
   throw Error(std::move(error));
 }

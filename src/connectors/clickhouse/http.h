@@ -8,6 +8,10 @@
 #include "base/cancel.h"
 #include "catalog/definitions.h"
 
+namespace freshet::curl {
+struct Outcome;
+}
+
 namespace freshet::clickhouse {
 
 // A server's HTTP port. Not thread-safe.
@@ -26,7 +30,7 @@ class HttpPort {
 
  private:
   std::string Url(const Parameters& parameters) const;
-  [[noreturn]] void ThrowFailure(int code, const char* cause) const;
+  [[noreturn]] void ThrowFailure(const curl::Outcome& outcome) const;
 
   const SourceDef system_;
   const std::string password_;
