@@ -1,6 +1,9 @@
 """The hand-over from copy to log, the slot, and whatever can go wrong with either."""
 
+import contextlib
 import itertools
+import re
+import socket
 import threading
 
 import pytest
@@ -64,6 +67,37 @@ def test_changes_during_a_copy_follow_it_and_a_later_table_is_read_whole(freshet
             ("u", 1),
         ]
         assert_equal(freshet, source, "u", "id, v")
+
+
+class LossyGate(CopyGate):
+    """Drops what matches `lost`. The server sends a small transaction's messages whole."""
+
+    lost = None
+
+    def pump(self, origin, destination, _):
+        with contextlib.suppress(OSError):
+            while data := origin.recv(1 << 16):
+                destination.sendall(re.sub(self.lost, b"", data, flags=re.DOTALL) if self.lost else data)
+            destination.shutdown(socket.SHUT_RDWR)
+
+
+@pytest.mark.parametrize(
+    ("lost", "words"),
+    [
+        (rb"d\0\0\0.w.{24}B.{20}", "a change outside a transaction"),
+        (rb"d\0\0\0.w.{24}R.{4}public\0t\0.*?\0v\0.{8}", "a change before the description of its table"),
+    ],
+    ids=["begin", "relation"],
+)
+def test_a_change_out_of_order_is_refused_and_read_again(freshet, source, lost, words):
+    source.sql(TABLE)
+    with LossyGate(source, 0) as gate:
+        freshet.run(through(gate, source) + mirror("t"))
+        gate.lost = lost
+        source.sql("INSERT INTO t VALUES (3, 'c')")
+        assert f'08P01: source "pg" sent {words}' in freshet.run("AWAIT TRANSFER t_transfer", code=1).stderr
+        gate.lost = None
+        assert_equal(freshet, source, "t", "id, v")
 
 
 def test_tables_added_under_load_see_each_change_once(freshet, source):

@@ -34,6 +34,11 @@ bool BlocksTheLog(const Error& error) {
          error.code == SqlState::kDataException;
 }
 
+[[noreturn]] void ThrowOutOfOrder(const Connection& connection, std::string_view what) {
+  throw Error{.code = SqlState::kProtocolViolation,
+              .message = fmt::format("source \"{}\" sent {}", connection.source(), what)};
+}
+
 }  // namespace
 
 Stream::Stream(Ledger& ledger, Connection& queries, const ConnectionOptions& options, Lsn end)
@@ -172,7 +177,8 @@ template <typename Action>
 void Stream::ForEachRoute(Oid table, Action action) {
   const auto found = routes_.find(table);
   if (found == routes_.end()) return;
-  const Lsn commit = transaction_.value().commit;
+  if (!transaction_) ThrowOutOfOrder(connection_, "a change outside a transaction");
+  const Lsn commit = transaction_->commit;
   for (Route& route : found->second) {
     try {
       action(route);
@@ -185,8 +191,12 @@ void Stream::ForEachRoute(Oid table, Action action) {
 
 template <typename Write>
 void Stream::AddRecords(Oid table, Write write) {
+  const auto is_described = [](const Route& route) { return route.writer.has_value(); };
+  if (const auto found = routes_.find(table);
+      found != routes_.end() && !std::ranges::all_of(found->second, is_described))
+    ThrowOutOfOrder(connection_, "a change before the description of its table");
   ForEachRoute(table, [&](Route& route) {
-    RecordWriter& writer = route.writer.value();
+    RecordWriter& writer = *route.writer;
     const size_t before = writer.bytes();
     write(writer);
     group_bytes_ += writer.bytes() - before;
