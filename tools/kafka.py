@@ -8,11 +8,9 @@ import contextlib
 import dataclasses
 import http.client
 import json
-import random
 import secrets
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import time
@@ -24,6 +22,7 @@ from typing import Any, Self
 from bench.freshet_server import HOST, PATIENCE_S, make_certificate
 from bench.postgres_server import SUPERUSER, PostgresServer
 from tools import jvm
+from tools.ports import reserve_ports
 
 KAFKA_VERSION = "4.4.0"
 DEBEZIUM_VERSION = "3.7.1.Final"
@@ -65,18 +64,6 @@ BROKER_SETTINGS = {
     "num.network.threads": "1",
     "num.io.threads": "2",
 }
-
-
-def free_ports(count: int) -> list[int]:
-    """Below those that Linux gives to clients, so that none is taken while its server restarts."""
-    ports: list[int] = []
-    with contextlib.ExitStack() as held:
-        while len(ports) < count:
-            port = random.SystemRandom().randrange(10_000, 32_768)
-            with contextlib.suppress(OSError):
-                held.enter_context(socket.create_server((HOST, port)))
-                ports.append(port)
-    return ports
 
 
 def write_properties(path: Path, settings: Mapping[str, str]) -> None:
@@ -181,7 +168,7 @@ class KafkaBroker(JavaServer):
         """`settings` add to BROKER_SETTINGS, and `flags` are Java's. The data go under `scratch`."""
         super().__init__("kafka", BROKER_JARS, flags, scratch)
         self.settings = BROKER_SETTINGS | dict(settings or {})
-        self._controller, plain, sasl, tls, sasl_tls = (f"{HOST}:{port}" for port in free_ports(5))
+        self._controller, plain, sasl, tls, sasl_tls = (f"{HOST}:{port}" for port in reserve_ports(self, 5))
         certificate = str(self.folder / "server.crt")
         self.listeners = Listeners(plain, sasl, tls, sasl_tls, secrets.token_hex(12), certificate)
 
@@ -231,7 +218,7 @@ class KafkaConnect(JavaServer):
     def __init__(self, broker: Listeners, scratch: Path | None = None) -> None:
         super().__init__("connect", CONNECT_JARS, QUICK_START, scratch)
         self.broker = broker
-        [self.port] = free_ports(1)
+        [self.port] = reserve_ports(self, 1)
 
     def _initialise(self) -> None:
         settings = {
