@@ -77,7 +77,9 @@ TargetLayout::TargetLayout(const TransferDef& transfer, TableDef target, bool st
     is_deleted = FindFlag(table, kIsDeletedColumn);
     if (!is_deleted) {
       ThrowUnsuited(table, "soft deletes need a column is_deleted",
-                    fmt::format("Run ALTER TABLE `{}` ADD COLUMN is_deleted Bool.", table.path));
+                    transfer.outside_target
+                        ? "In ClickHouse, add the column is_deleted UInt8 to the table."
+                        : fmt::format("Run ALTER TABLE `{}` ADD COLUMN is_deleted Bool.", table.path));
     }
   }
   business_key = table.KeyPositions();

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from clickhouse_loads import TRUNCATE, dead_letters, send, start, transfer, write
+from clickhouse_loads import TRUNCATE, dead_letters, delete, send, start, transfer, write
 
 OURS = "_version UInt64, _deleted UInt8"
 REPLACING = "ENGINE = ReplacingMergeTree(_version)"
@@ -37,6 +37,16 @@ def test_tables_in_which_a_keys_rows_would_not_replace_each_other(declared, hous
         assert reason in refusal(declared, transfer()), definition
         house.sql("DROP TABLE t")
     assert declared.rows("SELECT name FROM `.sys/transfers`") == []
+
+
+def test_soft_deletes_need_the_column_that_the_hint_names(declared, house):
+    house.create("id Int64")
+    soft = transfer("ON_DELETE = 'SOFT'")
+    hint = re.search(r"In ClickHouse, add the column (.*) to the table\.", refusal(declared, soft))
+    house.sql(f"ALTER TABLE t ADD COLUMN {hint[1]}")
+    declared.run(soft)
+    send(declared, write(id=1), delete(id=1))
+    assert house.tuples("SELECT id, is_deleted FROM t FINAL") == [(1, 1)]
 
 
 def test_a_table_without_a_key(freshet, today):
