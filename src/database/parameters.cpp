@@ -7,6 +7,7 @@
 
 #include "base/names.h"
 #include "types/decimal.h"
+#include "types/json_limits.h"
 #include "types/json_reader.h"
 #include "types/key_encoding.h"
 #include "types/text.h"
@@ -27,7 +28,10 @@ class ParameterReader {
       ReadPrimitive(text_, *value, 0);
     } else {
       outline_ = json_.Outline(text_);
-      if (outline_.empty()) Fail("Its text is not valid JSON.");
+      if (outline_.empty()) {
+        CheckJsonValueCount(text_);
+        Fail("Its text is not valid JSON.");
+      }
       ReadJson(0, *value, 0);
     }
     return value;

@@ -6,6 +6,7 @@
 #include "expr/graph.h"
 #include "expr/kernel.h"
 #include "json/node.h"
+#include "types/json_limits.h"
 #include "types/text.h"
 
 namespace freshet::expr {
@@ -18,6 +19,7 @@ using MaybeText = std::optional<std::string_view>;
 NodePtr MakeParseJson(const NodePtr& text, const Span& span) {
   const Kernel kernel = Scalar([](CurrentRow current, MaybeText source) {
     if (!source || IsValidJson(*source)) return source;
+    CheckJsonValueCount(*source);
     current.call.NoteMalformed(current.row);
     return MaybeText();
   });

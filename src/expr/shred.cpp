@@ -10,6 +10,7 @@
 #include "expr/kernel.h"
 #include "expr/rewrite.h"
 #include "expr/stored_input.h"
+#include "types/json_limits.h"
 
 namespace freshet::expr {
 namespace {
@@ -149,7 +150,11 @@ void ShredKernel::operator()(KernelCall& call) const {
   const ColumnPtr valid = call.arg(0).As(call.type().child(0));
   for (const uint32_t row : shredded.malformed) {
     valid->SetNull(row);
-    call.NoteMalformed(row);
+    if (std::optional<Error> error = TooManyJsonValues(call.arg(0).Bytes(row))) {
+      call.Fail(row, *std::move(error));
+    } else {
+      call.NoteMalformed(row);
+    }
   }
   call.Charge(call.size() * shredded.columns.size(), sizeof(std::string_view));
   shredded.columns.insert(shredded.columns.begin(), valid);

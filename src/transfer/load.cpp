@@ -7,6 +7,7 @@
 
 #include "table/rows.h"
 #include "topic/reader.h"
+#include "types/json_limits.h"
 
 namespace freshet {
 namespace {
@@ -40,6 +41,10 @@ Load::~Load() = default;
 std::map<uint32_t, std::string> Load::Triage(const Messages& messages, const DecodedMessages& decoded) {
   std::map<uint32_t, std::string> failed;
   for (const MessageError& error : decoded.errors) failed.emplace(error.message, error.error.OneLine());
+  for (const uint32_t row : decoded.malformed) {
+    if (const auto error = TooManyJsonValues(messages.bodies()->Bytes(row)))
+      failed.emplace(row, error->OneLine());
+  }
   for (uint32_t row = 0; row < messages.size() && !rejected_.empty(); ++row) {
     if (const auto error = rejected_.find(messages.Id(row)); error != rejected_.end())
       failed.emplace(row, error->second.OneLine());

@@ -1,5 +1,6 @@
 #include "types/json_reader.h"
 
+#include <fmt/format.h>
 #include <simdjson.h>
 
 #include <cmath>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "base/limits.h"
+#include "types/json_limits.h"
 #include "types/text.h"
 
 namespace freshet {
@@ -40,13 +42,14 @@ bool Succeeded(simdjson::error_code error) {
 
 // simdjson's On-Demand parser checks only what it is asked for, so this asks for everything. Its DOM parser
 // would not tell where a value's text lies.
-class JsonReader::Pass {
+class JsonPass {
  public:
   enum class Goal { kValidity, kOutline };
 
   bool Run(std::string_view text, Goal goal) {
     goal_ = goal;
     has_escapes_ = text.contains('\\');
+    values_ = 0;
     outline_.clear();
     // In brackets a scalar needs no special case, and every value has a token after it.
     padded_.resize(std::max(padded_.size(), text.size() + 2 + simdjson::SIMDJSON_PADDING));
@@ -62,6 +65,7 @@ class JsonReader::Pass {
   }
 
   std::span<const JsonExtent> outline() const { return outline_; }
+  bool has_too_many_values() const { return values_ > kJsonValues; }
 
  private:
   uint32_t Offset(const char* at) const { return static_cast<uint32_t>(at - padded_.data() - 1); }
@@ -114,6 +118,7 @@ class JsonReader::Pass {
 
   // `depth` counts the containers around the value.
   bool Value(ondemand::value& value, std::string_view name, size_t depth) {
+    if (++values_ > kJsonValues) return false;
     std::string_view text = TrimEnd(value.raw_json_token());
     const size_t position = outline_.size();
     if (goal_ == Goal::kOutline) outline_.emplace_back();
@@ -136,11 +141,14 @@ class JsonReader::Pass {
 
   Goal goal_ = Goal::kValidity;
   bool has_escapes_ = false;
+  size_t values_ = 0;
   std::string padded_;
   ondemand::parser parser_;
   ondemand::document document_;
   std::vector<JsonExtent> outline_;
 };
+
+class JsonReader::Pass : public JsonPass {};
 
 JsonReader::JsonReader() : pass_(std::make_unique<Pass>()) {}
 JsonReader::~JsonReader() = default;
@@ -154,6 +162,19 @@ std::span<const JsonExtent> JsonReader::Outline(std::string_view text) {
 bool IsValidJson(std::string_view text) {
   thread_local JsonReader kept;
   return text.size() > kKeptBytes ? JsonReader().Validate(text) : kept.Validate(text);
+}
+
+std::optional<Error> TooManyJsonValues(std::string_view text) {
+  if (text.size() <= 2 * kJsonValues) return std::nullopt;
+  JsonPass pass;
+  if (pass.Run(text, JsonPass::Goal::kValidity) || !pass.has_too_many_values()) return std::nullopt;
+  return Error{.code = SqlState::kProgramLimitExceeded,
+               .message = fmt::format("the JSON has more than {} values", kJsonValues),
+               .hint = "Split it into smaller documents."};
+}
+
+void CheckJsonValueCount(std::string_view text) {
+  if (std::optional<Error> error = TooManyJsonValues(text)) throw Error(*std::move(error));
 }
 
 // Declared in text.h, and here so that only one file compiles simdjson.h.

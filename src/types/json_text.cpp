@@ -7,6 +7,7 @@
 #include <cmath>
 #include <map>
 
+#include "types/json_limits.h"
 #include "types/json_reader.h"
 #include "types/text.h"
 
@@ -84,6 +85,7 @@ class CanonicalWriter {
  public:
   CanonicalWriter(std::string& out, std::string_view text, JsonNumbers numbers, NullMembers nulls)
       : out_(out), text_(text), numbers_(numbers), nulls_(nulls), outline_(reader_.Outline(text)) {
+    if (outline_.empty()) CheckJsonValueCount(text);  // A JSON path can add values to a valid text.
     Check(!outline_.empty(), "the text was validated");
   }
 

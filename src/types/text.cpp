@@ -13,6 +13,7 @@
 #include "base/short_text.h"
 #include "types/calendar.h"
 #include "types/decimal.h"
+#include "types/json_limits.h"
 #include "types/json_reader.h"
 #include "types/json_text.h"
 #include "types/text_time.h"
@@ -94,7 +95,10 @@ bool StoreInteger(std::optional<Int128> value, Column& column, size_t row) {
 
 bool ParseBytes(std::string_view text, Column& column, size_t row) {
   if (column.kind() == Kind::kUtf8 && !IsValidUtf8(text)) return false;
-  if (IsJson(column.kind()) && !IsValidJson(text)) return false;
+  if (IsJson(column.kind()) && !IsValidJson(text)) {
+    CheckJsonValueCount(text);
+    return false;
+  }
   std::string document;
   if (column.kind() == Kind::kJsonDocument) {
     AppendCanonicalJson(document, text, JsonNumbers::kDoubles);

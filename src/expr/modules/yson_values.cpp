@@ -5,6 +5,7 @@
 #include "base/limits.h"
 #include "base/names.h"
 #include "json/convert.h"
+#include "types/json_limits.h"
 #include "types/json_text.h"
 #include "types/text.h"
 
@@ -233,6 +234,7 @@ void AppendNode(std::string& out, const Column& column, size_t row) {
 
 void CheckJsonDepth(std::string_view text) {
   if (text.size() <= 2 * limits::kJsonDepth || IsValidJson(text)) return;
+  CheckJsonValueCount(text);
   throw Error{.code = SqlState::kProgramLimitExceeded,
               .message = fmt::format("the JSON is nested over {} levels deep", limits::kJsonDepth)};
 }

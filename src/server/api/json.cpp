@@ -8,12 +8,15 @@
 
 #include "base/confidential.h"
 #include "base/limits.h"
-#include "types/json_reader.h"
+#include "json/node.h"
+#include "types/json_limits.h"
 #include "types/json_text.h"
 #include "types/text.h"
 
 namespace freshet::api {
 namespace {
+
+constexpr size_t kObjectMembers = 100'000;
 
 std::string PositionJson(const Span& span, ErrorForm form) {
   const std::string_view all = span.source->text;
@@ -106,15 +109,16 @@ void AppendJsonArray(std::string& out, std::span<const ColumnPtr> columns, size_
 }
 
 JsonObject::JsonObject(std::string_view text, std::string what) : what_(std::move(what)) {
-  JsonReader reader;
-  const std::span<const JsonExtent> outline = reader.Outline(text);
-  if (outline.empty() || !outline[0].Value(text).starts_with('{'))
+  const std::optional<json::Node> object = json::Parse(text);
+  if (!object) CheckJsonValueCount(text);
+  if (!object || json::KindOf(*object) != json::NodeKind::kObject)
     throw Error{.code = SqlState::kInvalidParameterValue, .message = what_ + " is not a JSON object"};
-  std::string scratch;
-  for (uint32_t member = 1; member < outline[0].next; member = outline[member].next) {
-    const std::string_view name = UnquoteJson(outline[member].QuotedName(text), scratch);
-    const std::string_view value = outline[member].Value(text);
-    if (!members_.emplace(name, value).second) Refuse(name, "given only once");
+  for (json::Cursor member(*object); member.Next();) {
+    if (members_.size() == kObjectMembers) {
+      throw Error{.code = SqlState::kProgramLimitExceeded,
+                  .message = fmt::format("{} has more than {} members", what_, kObjectMembers)};
+    }
+    if (!members_.emplace(member.name(), member.value()).second) Refuse(member.name(), "given only once");
   }
 }
 
@@ -161,11 +165,8 @@ std::vector<std::string> JsonObject::Items(std::string_view name) const {
   const std::string* const member = Find(name);
   if (member == nullptr) return {};
   if (!member->starts_with('[')) Refuse(name, "an array");
-  JsonReader reader;
-  const std::span<const JsonExtent> outline = reader.Outline(*member);
   std::vector<std::string> items;
-  for (uint32_t item = 1; item < outline[0].next; item = outline[item].next)
-    items.emplace_back(outline[item].Value(*member));
+  for (json::Cursor item(*member); item.Next();) items.emplace_back(item.value());
   return items;
 }
 

@@ -9,6 +9,7 @@
 #include "server/api/json.h"
 #include "server/api/messages.h"
 #include "server/http/routes.h"
+#include "types/json_limits.h"
 #include "types/json_reader.h"
 
 namespace freshet::http {
@@ -60,6 +61,7 @@ std::vector<OutgoingMessage> MessagesOf(const Request& request, std::vector<Batc
   if (type == "application/json") {
     const std::string_view json = api::WithoutByteOrderMark(request.body);
     if (IsValidJson(json)) return {{.body = json}};
+    CheckJsonValueCount(json);
     RefuseWrite("the body is not one JSON value",
                 "For a message per line, use another Content-Type, such as application/x-ndjson.");
   }
