@@ -30,6 +30,9 @@ constexpr auto kClockNames = std::to_array<ClockName>({
     {"localtimestamp", "current_localtimestamp()", pg::Oid::kTimestamp},
 });
 
+// DuckDB plans each copy anew, and cannot be cancelled meanwhile. So a short query gets few.
+constexpr size_t kRepeatedBytes = size_t{32} << 10;
+constexpr size_t kRepeatsPerByte = 32;
 constexpr size_t kMostRepeatedBytes = kQueryBytes;
 
 // DuckDB 1.5's macros that use an argument more than once, and how many copies they add at most.
@@ -227,18 +230,26 @@ std::string Translator::Fill(std::string_view pattern, std::span<const Term> arg
       continue;
     }
     ++at;
-    if (written.contains(mark)) repeated_bytes_ += sql.size() - before;
+    if (written.contains(mark)) CountCopies(sql.size() - before);
     written += mark;
   }
   if (CallsRepeatingMacro(pattern) || CallsRepeatingMacro(name))
     ReserveCopies(sql, kMacroCopies * sql.size());
-  if (repeated_bytes_ > kMostRepeatedBytes) ThrowTooRepetitive();
   return sql;
 }
 
-void Translator::ReserveCopies(std::string& sql, size_t bytes) {
+void Translator::CountCopies(size_t bytes) {
   repeated_bytes_ += bytes;
-  if (repeated_bytes_ > kMostRepeatedBytes) ThrowTooRepetitive();
+  size_t given_bytes = tree_.text_bytes();
+  if (repeated_bytes_ > kRepeatedBytes + kRepeatsPerByte * given_bytes) {
+    for (const std::string& parameter : parameters_.sql) given_bytes += parameter.size();
+  }
+  if (repeated_bytes_ > std::min(kRepeatedBytes + kRepeatsPerByte * given_bytes, kMostRepeatedBytes))
+    ThrowTooRepetitive();
+}
+
+void Translator::ReserveCopies(std::string& sql, size_t bytes) {
+  CountCopies(bytes);
   sql.append(bytes, ' ');
 }
 

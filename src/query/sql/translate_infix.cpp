@@ -38,6 +38,7 @@ Translator::Term Translator::Infix(Node node, const std::string& symbol, std::ve
   Coerce(right, OperandBeside(symbol, left.type.oid));
   const bool divides = symbol == "/" || symbol == "%";
   if (divides && right.Literal().value_or("").find_first_of("123456789") == std::string::npos) {
+    CountCopies(left.sql.size());
     right = Typed(Fill(kDivisor, operands), right.type);
   }
   const auto is_number = [](const Term& term) { return IsExact(term.type.oid) || IsFloat(term.type.oid); };

@@ -148,6 +148,8 @@ class Translator {
   // As FunctionRule::sql describes.
   std::string Fill(std::string_view pattern, std::span<const Term> arguments, std::string_view name = {},
                    const Clauses& clauses = {});
+  // Throws once the query has too many.
+  void CountCopies(size_t bytes);
   // For `sql` that DuckDB will make longer by copying parts of it. It gets as many blanks, so that whatever
   // copies it in turn counts them too.
   void ReserveCopies(std::string& sql, size_t bytes);

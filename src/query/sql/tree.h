@@ -47,6 +47,7 @@ class Tree {
   ~Tree();
 
   Node query() const;
+  size_t text_bytes() const { return source_->text.size(); }
   bool has_parameters() const;
   // Where a table or an expression begins in the client's text, if the parser has noted that.
   Span SpanOf(Node node) const;
