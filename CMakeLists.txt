@@ -54,6 +54,13 @@ include(cmake/Console.cmake)
 set(checksum _ZN7rocksdb6crc32c6ExtendEjPKcm)
 target_link_options(freshet_store INTERFACE LINKER:--undefined=${checksum},--export-dynamic-symbol=${checksum})
 
+# src/query/memory_ceiling.cpp takes the place of these functions of DuckDB.
+foreach(function 15DefaultAllocateEPNS_20PrivateAllocatorDataEm 17DefaultReallocateEPNS_20PrivateAllocatorDataEPhmm
+                 11DefaultFreeEPNS_20PrivateAllocatorDataEPhm)
+  target_link_options(freshet_query INTERFACE LINKER:--export-dynamic-symbol=_ZN6duckdb9Allocator${function})
+endforeach()
+target_link_libraries(freshet_query PUBLIC ${CMAKE_DL_LIBS})
+
 add_executable(freshet src/cli/main.cpp)
 target_link_libraries(freshet PRIVATE freshet_cli)
 set_source_files_properties(src/cli/main.cpp PROPERTIES COMPILE_DEFINITIONS FRESHET_VERSION="${PROJECT_VERSION}")

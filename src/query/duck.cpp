@@ -145,7 +145,9 @@ Chunk Statement::Fetch() {
 
 void Statement::Fail(const char* text) const {
   const std::string_view message = text != nullptr ? text : "";
-  if (message.starts_with("Out of Memory Error")) ThrowOutOfMemory(database_.memory_limit());
+  // The second is how DuckDB passes on a std::bad_alloc that one of our functions has caught.
+  if (message.starts_with("Out of Memory Error") || message == "Invalid Input Error: out of memory")
+    ThrowOutOfMemory(database_.memory_limit());
   if (explain_) explain_(message);
   ThrowFailure(text);
 }

@@ -15,7 +15,7 @@
 namespace freshet::sql {
 namespace {
 
-// Of DuckDB 1.5's scalar functions and macros. Those in the last line make values of any size.
+// Of DuckDB 1.5's scalar functions and macros.
 constexpr auto kWithheldPrefixes = std::to_array<std::string_view>({"freshet_",
                                                                     "__internal",
                                                                     "pg_",
@@ -39,14 +39,12 @@ constexpr auto kWithheldPrefixes = std::to_array<std::string_view>({"freshet_",
                                                                     "map_to_pg_oid",
                                                                     "make_type",
                                                                     "finalize",
-                                                                    "combine",
-                                                                    "range",
-                                                                    "list_resize",
-                                                                    "array_resize",
-                                                                    "bitstring",
-                                                                    "repeat",
-                                                                    "lpad",
-                                                                    "rpad"});
+                                                                    "combine"});
+
+// One call of these can take any amount of memory. Some have a rule, which guards it.
+constexpr auto kUnboundedFunctions = std::to_array<std::string_view>(
+    {"array_resize", "bitstring", "bitstring_agg", "damerau_levenshtein", "format", "list_resize", "lpad",
+     "printf", "range", "regexp_replace", "repeat", "replace", "rpad"});
 
 const std::multimap<std::string_view, const FunctionText*>& TextsByName() {
   static const auto texts = [] {
@@ -137,7 +135,8 @@ std::optional<FunctionRule> FindFunctionRule(std::string_view name, std::span<co
 }
 
 bool IsWithheld(std::string_view name) {
-  return std::ranges::any_of(kWithheldPrefixes,
+  return std::ranges::contains(kUnboundedFunctions, name) ||
+         std::ranges::any_of(kWithheldPrefixes,
                              [&](std::string_view prefix) { return name.starts_with(prefix); });
 }
 

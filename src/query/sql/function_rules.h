@@ -37,7 +37,8 @@ struct FunctionRule {
 
 // Nothing if DuckDB's function of that name stands. Throws for one that would not do as PostgreSQL's does.
 std::optional<FunctionRule> FindFunctionRule(std::string_view name, std::span<const Offered> arguments);
-// For functions that tell of the instance, change it, or plan SQL that has not been translated.
+// For functions that tell of the instance, change it, plan SQL that has not been translated, or take any
+// amount of memory.
 bool IsWithheld(std::string_view name);
 
 }  // namespace freshet::sql

@@ -19,6 +19,13 @@ using nlohmann::json;
 
 // A whole number is the same however it is written.
 json ReadJson(std::string_view text) {
+  // The tree can take thirty times the text's size.
+  if (text.size() > limits::kRowBytes) {
+    throw Error{.code = SqlState::kProgramLimitExceeded,
+                .message = fmt::format(
+                    "a JSON value of over {} MiB cannot be compared or searched, nor such an array made text",
+                    limits::kRowBytes / limits::kMiB)};
+  }
   constexpr double kExactLimit = 0x1p53;
   const auto on_event = [](int depth, json::parse_event_t, json& value) {
     if (std::cmp_greater(depth, limits::kJsonDepth)) {

@@ -9,6 +9,7 @@
 
 #include "query/sql/json_functions.h"
 #include "query/sql/patterns.h"
+#include "query/sql/replacing.h"
 #include "query/sql/spelling.h"
 #include "query/sql/values.h"
 #include "types/decimal.h"
@@ -40,6 +41,18 @@ std::optional<std::string> OfTwoTexts(NativeTexts texts) {
 std::optional<std::string> Formatted(NativeTexts texts) {
   if (!texts[0]) return std::nullopt;
   return FormatTexts(*texts[0], texts.subspan(1));
+}
+
+std::optional<std::string> Replaced(NativeTexts texts) {
+  if (!texts[0] || !texts[1] || !texts[2]) return std::nullopt;
+  return ReplaceText(*texts[0], *texts[1], *texts[2]);
+}
+
+// The first of regexp_replace()'s arguments, if its result will not be too long.
+std::optional<std::string> Rewritable(NativeTexts texts) {
+  if (!texts[0] || !texts[1] || !texts[2]) return std::nullopt;
+  CheckRegexReplacement(*texts[0], *texts[1], *texts[2], texts[3].value_or(""));
+  return std::string(*texts[0]);
 }
 
 // From DuckDB's spelling.
@@ -81,6 +94,8 @@ constexpr auto kTextFunctions = std::to_array<TextFunction>({
     {"freshet_parse_ident", OfOneText<NamesAsJson>},
     {"freshet_quote_ident", OfOneText<QuoteIfNeeded>},
     {"freshet_quote_literal", OfOneText<QuoteText>},
+    {"freshet_replace", Replaced},
+    {"freshet_rewritable", Rewritable},
     {"freshet_similar", OfOneText<RegexOfSimilar>},
     {"freshet_time_pattern", OfOneText<StrptimePattern>},
     {"freshet_time_text", OfTwoTexts<MicrosAsText>},

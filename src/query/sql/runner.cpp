@@ -21,7 +21,7 @@ std::vector<duck::Setting> PostgresLikeSettings() {
           {"allowed_configs", "[TimeZone, Calendar]"}};
 }
 
-// freshet_size() guards the functions that make a value of any size: the memory limit does not count those.
+// freshet_size() refuses at once a value that one call would make of any size.
 // freshet_exact() takes the 15 digits of a double that PostgreSQL takes.
 // No macro names a parameter twice, or nested calls would grow exponentially, unseen by the translator.
 constexpr const char* kInstanceSetup = R"sql(
@@ -110,6 +110,7 @@ constexpr auto kFailureClasses = std::to_array<FailureClass>({
     {"Mismatch Type", "", SqlState::kDatatypeMismatch},
     {"Invalid type", "", SqlState::kDatatypeMismatch},
     {"Invalid Input", "a value would have more than", SqlState::kProgramLimitExceeded},
+    {"Invalid Input", "a JSON value of over", SqlState::kProgramLimitExceeded},
     {"Invalid Input", "invalid input syntax", SqlState::kInvalidTextRepresentation},
     {"Invalid Input", "nested too deeply", SqlState::kProgramLimitExceeded},
     {"Invalid Input", "division by zero", SqlState::kDivisionByZero},
@@ -124,7 +125,8 @@ constexpr auto kFailureClasses = std::to_array<FailureClass>({
 
 }  // namespace
 
-Runner::Runner(size_t memory_bytes) : instance_(PostgresLikeSettings(), query::Threads::kAll, memory_bytes) {
+Runner::Runner(size_t memory_bytes)
+    : ceiling_(memory_bytes), instance_(PostgresLikeSettings(), query::Threads::kAll, memory_bytes) {
   const duck::Connection connection(database());
   RegisterNativeFunctions(connection);
   connection.Execute(kInstanceSetup);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "query/instance.h"
+#include "query/memory_ceiling.h"
 
 namespace freshet::sql {
 
@@ -20,6 +21,7 @@ class Runner {
   std::string Parse(std::string_view text);
 
  private:
+  duck::MemoryCeiling ceiling_;
   query::Instance instance_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<duck::Statement>> idle_parsers_;

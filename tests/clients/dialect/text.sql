@@ -31,3 +31,5 @@ SELECT ARRAY(SELECT name FROM customers ORDER BY id DESC), ARRAY(SELECT id FROM 
 SELECT unnest(ARRAY[1, 2]);
 SELECT * FROM unnest(ARRAY['a', 'b']) WITH ORDINALITY AS t (item, place);
 SELECT part FROM regexp_split_to_table('a b', ' ') AS part;
+SELECT replace('aaaaa', 'aa', 'b'), replace('abc', '', 'x'), replace('äbä', 'ä', ''), replace(NULL, 'a', 'b'), replace('a', 'a', NULL);
+SELECT regexp_replace(NULL, 'a', 'b'), regexp_replace('a', 'a', NULL), regexp_replace('aA', 'a', 'b', 'gi');
