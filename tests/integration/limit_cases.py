@@ -21,6 +21,10 @@ def json_value(document, path):
     return f"SELECT JSON_QUERY(CAST('{document}' AS Json), '{path}' WITH UNCONDITIONAL ARRAY WRAPPER)"
 
 
+def dense_json(values):
+    return "[" + "1," * (values - 2) + "1]"
+
+
 PAST_A_LIMIT = {
     "script": (lambda: "SELECT 1;" + " " * 64 * MIB, "64 MiB"),
     "tokens": (lambda: "SELECT [" + "1," * 30_000_000 + "1]", "5000000 words"),
@@ -63,6 +67,12 @@ PAST_A_LIMIT = {
         "512 MiB",
     ),
     "JSON depth": (lambda: f"SELECT Json('{nested('[', '', ']', 1_000_000)}')", "256 levels"),
+    "JSON values": (lambda: f"SELECT CAST('{dense_json(30_000_000)}' AS JsonDocument)", "8388608 values"),
+    "JSON values under a path": (lambda: json_value(dense_json(30_000_000), "$"), "8388608 values"),
+    "JSON values beside a member": (
+        lambda: f"SELECT CAST('{dense_json(30_000_000)}' AS Json).a",
+        "8388608 values",
+    ),
     "JSON path depth": (lambda: json_value("1", nested("(", "$", ")", 100_000)), "200 levels"),
     "JSON path work": (lambda: json_value(nested("[", "1", "]", 60), "$" + "[0, 0]" * 60), "too much work"),
     "table columns": (
@@ -82,7 +92,48 @@ EXPANDING_QUERIES = {
     "nested CASE": "SELECT " + nested("CASE ", "n", " WHEN 1 THEN 1 WHEN 2 THEN 2 END", 40) + ROWS,
     "wide CASE": "SELECT " + nested("CASE ", "n", listed(" WHEN {n} THEN 1.", 300, "") + " END", 4) + ROWS,
     "BETWEEN": "SELECT " + nested("(", "n > 1", " BETWEEN false AND true)", 40) + ROWS,
+    "10 BETWEENs": "SELECT " + nested("(", "n > 1", " BETWEEN false AND true)", 10) + ROWS,
+    "13 divisions": "SELECT n" + " / n" * 13 + ROWS,
     "macro": "SELECT " + nested("split_part(", "n::text", ", ',', 1)", 40) + ROWS,
     "macro in NULLIF": "SELECT " + nested("nullif(fmod(", "n", ", 2), 0)", 9) + ROWS,
     "aliases": "SELECT n AS a0, " + listed("a{n} + a{n} AS a{next}", 40) + ROWS,
+}
+
+TO_1000 = ", '1', repeat('1', 1000))"
+# Short queries that would build gigabytes of text or arrays, each with the SQLSTATE of its refusal.
+GROWING_QUERIES = {
+    "replace": (f"SELECT length({nested('replace(', 'n::text', TO_1000, 4)}) {ROWS}", "54000"),
+    "constant replace": (f"SELECT length({nested('replace(', 'chr(49)', TO_1000, 4)})", "54000"),
+    "regexp_replace": (
+        f"SELECT length(regexp_replace(repeat('x', 10000) || n, 'X', repeat('y', 200000), 'gi')) {ROWS}",
+        "54000",
+    ),
+    "groups": (
+        rf"SELECT length(regexp_replace(repeat('x', 100000), '.*', repeat('\0', 20000))) {ROWS}",
+        "54000",
+    ),
+    "JSON tree": (
+        "SELECT ('[' || repeat(' ', 16000000) || repeat('1,', 500000) || '1]')::jsonb @> '1'",
+        "54000",
+    ),
+    "many rows": (
+        "SELECT sum(length(repeat(n || repeat('x', 1000), 2000))) FROM generate_series(1, 2000) t (n)",
+        "53200",
+    ),
+    "doubling": (
+        "SELECT length(list_reduce(array_agg(n::text), lambda a, b: a || a)) "
+        "FROM generate_series(1, 32) t (n)",
+        "53200",
+    ),
+    "series": (
+        "SELECT count(*) FROM (SELECT generate_series(1, n + 200000) FROM generate_series(1, 2000) t (n)) s",
+        "53200",
+    ),
+    "in our function": (
+        "SELECT sum(length(replace(n || 'x', 'x', repeat('y', 1000000)))) "
+        "FROM generate_series(1, 2000) t (n)",
+        "53200",
+    ),
+    "printf": (f"SELECT length(printf('%2000000000d', n)) {ROWS}", "42883"),
+    "with labels": (f"SELECT length(format(a := '{{:2000000000}}', b := n)) {ROWS}", "42883"),
 }

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psycopg
 import pytest
-from limit_cases import EXPANDING_QUERIES, PAST_A_LIMIT, ROWS, listed, nested
+from limit_cases import EXPANDING_QUERIES, GROWING_QUERIES, PAST_A_LIMIT, ROWS, dense_json, listed, nested
 
 from frontend import SYNC, Frontend, bind, close, execute, parse, query
 from harness import PATIENCE_S
@@ -21,6 +21,10 @@ import resource, subprocess, sys
 print(subprocess.call(sys.argv[1:]), resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 FEED = "ADD CHANGEFEED f WITH (FORMAT = 'DEBEZIUM_JSON', MODE = 'NEW_AND_OLD_IMAGES')"
+
+
+def peak_kib_of(server):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[1])
 
 
 @pytest.mark.parametrize("name", PAST_A_LIMIT)
@@ -49,7 +53,66 @@ def test_a_query_that_would_expand_past_a_limit_is_refused(serve):
         part = nested("split_part(", "n || ',x'", ", ',', 1)", 4)
         modest = f"SELECT {picked} AS a, {part}, a + a AS b, n BETWEEN 2 AND 3 {ROWS} ORDER BY b"
         assert db.execute(modest).fetchall() == [(1, "3", 2, True), (2, "1", 4, False), (3, "2", 6, True)]
-    assert int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[1]) < MOST_KIB
+    assert peak_kib_of(server) < MOST_KIB
+
+
+def test_a_query_that_would_build_huge_values_is_refused_and_gives_its_memory_back(serve):
+    server = serve("--query-memory", "64")
+    modest = """SELECT sum(length(regexp_replace(
+                    replace(n || repeat('ab', 500000), 'a', 'cd'), '^.', repeat('e', 100), 'g')))
+                FROM generate_series(1, 9) t (n)"""
+    with psycopg.connect(server.pg_url(), autocommit=True) as db:
+        for name, (text, code) in GROWING_QUERIES.items():
+            with pytest.raises(psycopg.Error) as refusal:
+                db.execute(text)
+            assert refusal.value.sqlstate == code, name
+        assert db.execute(modest).fetchall() == [(9 * 1_500_100,)]
+    assert peak_kib_of(server) < MOST_KIB
+
+
+def test_a_request_of_dense_json_is_refused(serve):
+    server = serve()
+    dense = dense_json(30_000_000)
+    as_json = {"Content-Type": "application/json"}
+    for parameters, words in [
+        (f'{{"p": {dense}}}', "more than 8388608 values"),
+        (f'{{"p": "{dense}"}}', "more than 8388608 values"),
+        ("{" + listed('"{n}":1', 1_000_000, ",") + "}", "more than 100000 members"),
+    ]:
+        body = f'{{"script": "DECLARE $p AS Struct<a: Int32>; SELECT $p", "parameters": {parameters}}}'
+        assert words in server.request("POST", "/v1/query", body, as_json).error()["message"]
+    server.query("CREATE TOPIC m")
+    assert server.request("POST", "/v1/topics/m", dense, as_json).error()["code"] == "54000"
+    assert peak_kib_of(server) < MOST_KIB
+
+
+def test_json_may_have_just_as_many_values_as_the_limit(freshet):
+    length = "SELECT Yson::GetLength(CAST('{}' AS Json)) AS n"
+    assert freshet.rows(length.format(dense_json(8_388_608))) == [{"n": 8_388_607}]
+    assert "8388608 values" in freshet.run(length.format(dense_json(8_388_609)), code=1).stderr
+
+
+@pytest.mark.parametrize(
+    "way",
+    [
+        "WITH (FORMAT = 'DEBEZIUM_JSON')",
+        "USING ($m) -> ([<| id: Yson::ConvertToInt64(CAST($m._data AS Json).after.id) |>])",
+    ],
+    ids=["format", "lambda"],
+)
+def test_a_message_of_too_many_values_stops_its_transfer(serve, way):
+    server = serve()
+    server.query(
+        f"CREATE TOPIC m; CREATE TABLE d (id Int64, PRIMARY KEY (id)); CREATE TRANSFER t FROM m TO d {way}"
+    )
+    for key, values in [(1, 5_000_000), (2, 30_000_000)]:
+        server.write(
+            "m", [f'{{"op": "c", "after": {{"id": {key}}}, "source": {{"a": {dense_json(values)}}}}}']
+        )
+    assert "8388608 values" in str(server.request("POST", "/v1/query", "AWAIT TRANSFER t").error())
+    server.query("ALTER TRANSFER t SKIP MESSAGE; AWAIT TRANSFER t")
+    assert server.query("SELECT id FROM d") == [{"id": 1}]
+    assert peak_kib_of(server) < MOST_KIB
 
 
 def test_a_connections_portals_share_one_limit_on_held_rows(serve):
