@@ -15,7 +15,7 @@ include(cmake/Layers.cmake)
 include(cmake/Fuzzing.cmake)
 
 # Lowest first: a directory uses only those above it, and only fmt and the libraries that it names.
-freshet_layer(base LIBRARIES xxhash)
+freshet_layer(base LIBRARIES mimalloc xxhash)
 freshet_layer(types LIBRARIES lz4 absl simdjson)
 freshet_layer(yql LIBRARIES absl)
 freshet_layer(json LIBRARIES absl re2)
@@ -46,6 +46,10 @@ elseif(FRESHET_FUZZ)
   foreach(layer base types json)
     target_compile_options(freshet_${layer} PRIVATE -O1)
   endforeach()
+endif()
+
+if(FRESHET_FUZZ OR CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  target_compile_definitions(freshet_base PRIVATE FRESHET_SANITIZED)
 endif()
 
 include(cmake/Console.cmake)

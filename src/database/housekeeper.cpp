@@ -1,11 +1,10 @@
 #include "database/housekeeper.h"
 
-#include <malloc.h>
-
 #include <algorithm>
 #include <chrono>
 #include <utility>
 
+#include "base/allocator.h"
 #include "database/expiry.h"
 #include "types/calendar.h"
 
@@ -144,7 +143,7 @@ void Housekeeper::DoDueChores(uint64_t tick) {
     tables_.Compact();
     if (tick == kTicksPerSweep) SuspectGarbage(tables_.catalog().store());
     ReclaimDisk();
-    malloc_trim(0);  // Or each of malloc's arenas keeps the most that its threads ever held.
+    ReturnFreeMemory();
   }
 }
 

@@ -1,8 +1,8 @@
 #include "transfer/last_versions.h"
 
-#include <malloc.h>
-
 #include <cstring>
+
+#include "base/allocator.h"
 
 namespace freshet {
 namespace {
@@ -63,7 +63,7 @@ void LastVersions::SpillIfLarge() {
   }
   held_ = std::make_unique<Held>();
   if (is_first)
-    malloc_trim(0);  // The target's index, which goes on growing, cannot use malloc's free memory.
+    ReturnFreeMemory();  // The target's index, which goes on growing, cannot use malloc's free memory.
 }
 
 }  // namespace freshet
