@@ -9,6 +9,10 @@
 #include <cstring>
 #include <string_view>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 namespace freshet {
 
 inline constexpr size_t kShortTextBytes = 32;
@@ -24,6 +28,13 @@ inline bool MayReadAhead([[maybe_unused]] const char* at, [[maybe_unused]] size_
 #endif
 }
 
+// The eight bytes there.
+inline uint64_t LoadWord(const void* at) {
+  uint64_t word = 0;
+  std::memcpy(&word, at, sizeof word);
+  return word;
+}
+
 // Returns the end of the copy. It may overwrite kShortTextBytes after that.
 inline char* CopyText(char* to, std::string_view text) {
   if (text.size() - 1 < kShortTextBytes && MayReadAhead(text.data(), kShortTextBytes)) [[likely]] {
@@ -32,6 +43,30 @@ inline char* CopyText(char* to, std::string_view text) {
     text.copy(to, text.size());
   }
   return to + text.size();
+}
+
+// The same for a text from whose start `kPadding` bytes may be read, and as many may be overwritten.
+template <size_t kPadding = kShortTextBytes>
+char* CopyPadded(char* to, std::string_view text) {
+  if (text.size() <= kPadding) [[likely]] {
+    std::memcpy(to, text.data(), kPadding);
+  } else {
+    std::memcpy(to, text.data(), text.size());
+  }
+  return to + text.size();
+}
+
+inline bool Contains(std::string_view text, char c) {
+#ifdef __SSE2__
+  if (text.size() - 1 < kShortTextBytes && MayReadAhead(text.data(), kShortTextBytes)) [[likely]] {
+    const auto* const halves = reinterpret_cast<const __m128i*>(text.data());
+    const auto places = [c](const __m128i* half) -> uint32_t {
+      return _mm_movemask_epi8(_mm_cmpeq_epi8(_mm_loadu_si128(half), _mm_set1_epi8(c)));
+    };
+    return (places(halves) | places(halves + 1) << 16) << (kShortTextBytes - text.size()) != 0;
+  }
+#endif
+  return text.contains(c);
 }
 
 // Reads 1 to 16 decimal digits, eight at a time. False for any other text.
@@ -57,8 +92,7 @@ inline bool ParseShortDigits(std::string_view text, uint64_t& number) {
   if (text.size() <= kWord) {
     number = value_of(first, text.size());
   } else {
-    uint64_t last = 0;
-    std::memcpy(&last, text.data() + text.size() - kWord, kWord);
+    const uint64_t last = LoadWord(text.data() + text.size() - kWord);
     number = value_of(first, text.size() - kWord) * 100'000'000 + value_of(last, kWord);
   }
   return wrong == 0;
@@ -87,15 +121,8 @@ class ShortText {
     return (differences[0] | differences[1]) == 0;
   }
 
-  bool Contains(char c) const {
-    const Half found =
-        std::bit_cast<Half>((std::bit_cast<Bytes>(low_) == c) | (std::bit_cast<Bytes>(high_) == c));
-    return (found[0] | found[1]) != 0;
-  }
-
  private:
   using Half [[gnu::vector_size(16)]] = uint64_t;
-  using Bytes [[gnu::vector_size(16)]] = char;
 
   static Half Load(const void* at) {
     Half half{};

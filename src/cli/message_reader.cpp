@@ -7,8 +7,10 @@
 #include <cstring>
 
 #include "base/limits.h"
+#include "base/prefetch.h"
 #include "cli/progress.h"
 #include "server/api/messages.h"
+#include "topic/topics.h"
 
 namespace freshet::cli {
 namespace {
@@ -44,10 +46,10 @@ MessageReader::MessageReader(InputFile& file, std::string_view key_separator,
       buffer_(std::make_unique_for_overwrite<char[]>(capacity_)),
       mapping_(file.size() > kBatchBytes ? file.Map() : nullptr) {}
 
-std::span<const OutgoingMessage> MessageReader::NextPiece(size_t bytes) {
+std::span<const OutgoingMessage> MessageReader::Take(Portion portion) {
   messages_.clear();
   while (true) {
-    CutLines(bytes);
+    CutLines(portion);
     if (!messages_.empty() || at_end_) return messages_;
     if (mapping_ && MoveMapping()) continue;
     MakeRoom();
@@ -107,20 +109,19 @@ void MessageReader::Fill() {
   if (discarded_bytes_ == 0) RefuseOtherThanText(file_.name(), {buffer_.get(), filled_});
 }
 
-void MessageReader::CutLines(size_t bytes) {
+void MessageReader::CutLines(Portion portion) {
   // The processor's own prefetching starts anew on every page.
   constexpr size_t kAheadBytes = 4096;
   constexpr size_t kPrefetchedBytes = 512;
-  constexpr size_t kCacheLineBytes = 64;
   const size_t first = line_begin_;
   size_t prefetched = searched_;
   const char* const text = mapping_ ? mapping_->text().data() + discarded_bytes_ : buffer_.get();
   while (line_begin_ < filled_ && messages_.size() < kBatchMessages &&
-         (line_begin_ - first < bytes || messages_.empty())) {
+         (portion == Portion::kBatch || messages_.empty() ||
+          !IsChunkFull(messages_.size(), line_begin_ - first))) {
     for (; prefetched < searched_ && prefetched + kAheadBytes + kPrefetchedBytes < filled_;
          prefetched += kPrefetchedBytes) {
-      for (size_t at = 0; at < kPrefetchedBytes; at += kCacheLineBytes)
-        __builtin_prefetch(text + prefetched + kAheadBytes + at, 0, 2);
+      Prefetch<CacheLevel::kSecond>({text + prefetched + kAheadBytes, kPrefetchedBytes});
     }
     const auto* const line_end =
         static_cast<const char*>(std::memchr(text + searched_, '\n', filled_ - searched_));

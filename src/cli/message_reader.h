@@ -26,9 +26,9 @@ class MessageReader {
   MessageReader(InputFile& file, std::string_view key_separator, const Cancellation& cancellation);
 
   // The next batch, valid until the next call; empty at the end. A bad line throws, naming its place.
-  std::span<const OutgoingMessage> Next() { return NextPiece(SIZE_MAX); }
-  // The same, but it ends after about so many bytes, so that a batch may take several calls.
-  std::span<const OutgoingMessage> NextPiece(size_t bytes);
+  std::span<const OutgoingMessage> Next() { return Take(Portion::kBatch); }
+  // The same, but no more than fill one of a topic's chunks, so that a batch may take several calls.
+  std::span<const OutgoingMessage> NextChunk() { return Take(Portion::kChunk); }
 
   bool at_batch_end() const { return searched_ == filled_; }
 
@@ -37,10 +37,13 @@ class MessageReader {
   uint64_t bytes_read() const { return discarded_bytes_ + line_begin_; }
 
  private:
+  enum class Portion : uint8_t { kBatch, kChunk };
+
+  std::span<const OutgoingMessage> Take(Portion portion);
   bool MoveMapping();
   void MakeRoom();
   void Fill();
-  void CutLines(size_t bytes);
+  void CutLines(Portion portion);
   void AddLine(std::string_view line);
   [[noreturn]] void RefuseLongLine(uint64_t number, std::string_view part, size_t limit) const;
 

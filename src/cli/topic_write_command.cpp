@@ -121,12 +121,13 @@ class TopicLoader {
     }
   }
 
-  // A piece is compressed while it is still in the processor's cache from being cut into lines.
+  // A chunk is compressed while it is still in the processor's cache from being cut into lines.
   PackedMessages PackBatch(MessageReader& reader) const {
-    constexpr size_t kPiecesPerBatch = 22;
+    const uint64_t end = reader.bytes_read() + MessageReader::kBatchBytes;
     PackedMessages batch;
-    for (size_t piece = 0; piece < kPiecesPerBatch && (piece == 0 || !reader.at_batch_end()); ++piece)
-      batch.Add(ToNewMessages(reader.NextPiece(MessageReader::kBatchBytes / kPiecesPerBatch), origin_));
+    do {
+      batch.Add(ToNewMessages(reader.NextChunk(), origin_));
+    } while (!reader.at_batch_end() && reader.bytes_read() < end);
     return batch;
   }
 

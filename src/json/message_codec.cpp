@@ -92,7 +92,7 @@ void AppendGroup(std::string& out, const ShapeGroup& group) {
 void TakeLessons(Shapes& shapes, const Texts& texts, Rows missed) {
   if (missed.empty()) return;
   JsonReader reader;
-  for (size_t i = 0; i < missed.size(); i += missed.size() / kLessonsPerCall + 1) {
+  for (size_t i = 0; i < missed.size() && shapes.WantsLesson(); i += missed.size() / kLessonsPerCall + 1) {
     const std::string_view text = texts[missed[i]];
     if (text.size() > UINT16_MAX) continue;
     if (const auto outline = reader.Outline(text); !outline.empty()) shapes.Learn(text, outline, {});

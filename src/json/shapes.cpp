@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/prefetch.h"
 #include "base/short_text.h"
 
 namespace freshet::json {
@@ -14,7 +15,6 @@ constexpr size_t kMaxMessageBytes = UINT16_MAX;
 constexpr size_t kMaxValues = 2048;
 // Once this much has been learned, all is forgotten, so that shapes that no longer occur make room.
 constexpr size_t kMaxLearnedBytes = size_t{2} << 20;
-constexpr size_t kCacheLineBytes = 64;
 constexpr size_t kMaxGapEnds = size_t{1} << 18;
 
 }  // namespace
@@ -72,7 +72,7 @@ void Shapes::MatchTile(std::span<uint32_t> rows, size_t block_size, std::vector<
 size_t Shapes::MatchBlock(std::span<const std::string_view> texts, size_t first, const Visitor& visit,
                           std::vector<uint32_t>& missed) {
   constexpr size_t kTileBytes = size_t{20} << 10;
-  constexpr size_t kFewestTextsPerShape = 8;
+  constexpr size_t kFewestTextsPerShape = 24;
   const size_t count = texts.size();
   PadTexts(texts);
   gap_ends_.resize(std::max(gap_ends_.size(), (program_.most_gaps + 1) * count));
@@ -88,10 +88,8 @@ size_t Shapes::MatchBlock(std::span<const std::string_view> texts, size_t first,
   for (size_t begin = 0, end = 0; begin < count; begin = end) {
     const size_t fewest = kFewestTextsPerShape * std::max<size_t>(2, shapes_met_.size());
     for (size_t bytes = 0; end < count && (bytes < kTileBytes || end - begin < fewest); ++end) {
-      const std::string_view text = padded_[end];
-      for (size_t at = 0; at < std::min(text.size(), kTileBytes); at += kCacheLineBytes)
-        __builtin_prefetch(&text[at]);
-      bytes += text.size();
+      Prefetch(padded_[end].substr(0, kTileBytes));
+      bytes += padded_[end].size();
     }
     MatchTile(std::span(rows).subspan(begin, end - begin), count, missed);
   }
@@ -124,15 +122,13 @@ std::vector<uint32_t> Shapes::Match(std::span<const std::string_view> texts, con
     if (matches < texts.size() / 8 && tree_.bytes() > kMaxLearnedBytes / 8) texts_to_skip_ = kPauseTexts;
   }
   for (const uint32_t row : missed) missed_bytes_ += texts[row].size();
-  credit_ = std::min(credit_ + std::ssize(missed), kMaxCredit);
+  credit_ = std::min(credit_ + std::ssize(missed) * (texts_to_skip_ > 0 ? 1 : kMissReward), kMaxCredit);
   return missed;
 }
 
 void Shapes::Learn(std::string_view text, std::span<const JsonExtent> outline,
                    std::span<const uint32_t> found) {
-  if (credit_ < kLessonCost || text.size() > kMaxMessageBytes || outline.size() > kMaxValues ||
-      !CanTakeSteps())
-    return;
+  if (!WantsLesson() || text.size() > kMaxMessageBytes || outline.size() > kMaxValues) return;
   if (tree_.bytes() > kMaxLearnedBytes) tree_ = {};
   const ShapeTree::Lesson lesson = tree_.Learn(text, outline, found);
   if (lesson == ShapeTree::Lesson::kKnown) return;

@@ -47,15 +47,18 @@ class Shapes {
   // for the parser to say. A processor without AVX2 knows no shapes.
   std::vector<uint32_t> Match(std::span<const std::string_view> texts, const Visitor& visit);
 
+  // Otherwise Learn() would do nothing.
+  bool WantsLesson() const { return credit_ >= kLessonCost && CanTakeSteps(); }
   // Offers a valid message that did not match, with what PathTree::Resolve found in it. A later Match() uses
   // the lesson, once misses have cost more than taking it in will.
   void Learn(std::string_view text, std::span<const JsonExtent> outline, std::span<const uint32_t> found);
 
  private:
-  // Learning a shape costs about as much as parsing the message. Matches pay for it quickly, and misses so
-  // slowly that a topic whose shapes never repeat learns from one message in kLessonCost.
-  static constexpr int64_t kLessonCost = 64;
-  static constexpr int64_t kMatchReward = 16;
+  // Learning a shape costs several times as much as parsing the message. Matches pay for it quickly, and
+  // misses slowly. A topic whose shapes never repeat earns only 1 for a miss.
+  static constexpr int64_t kLessonCost = 1024;
+  static constexpr int64_t kMatchReward = kLessonCost / 4;
+  static constexpr int64_t kMissReward = kLessonCost / 64;
   static constexpr int64_t kMaxCredit = 256 * kLessonCost;
 
   // Returns how many matched.

@@ -3,6 +3,7 @@
 #include <mutex>
 #include <optional>
 
+#include "json/path_scanner.h"
 #include "json/path_tree.h"
 #include "json/shapes.h"
 
@@ -56,25 +57,32 @@ class ColumnWriter {
 
 // Each call borrows a set of shapes and leaves what it learned to a later one.
 struct Shredder::State {
-  PathTree tree;
-  std::mutex mutex;
-  std::vector<std::unique_ptr<Shapes>> idle_shapes;
+  struct Tools {
+    PathScanner scanner;
+    Shapes shapes;
+  };
 
-  std::unique_ptr<Shapes> Borrow() {
+  PathTree tree;
+  const PathScanner unused_scanner;
+  std::mutex mutex;
+  std::vector<std::unique_ptr<Tools>> idle_tools;
+
+  std::unique_ptr<Tools> Borrow() {
     const std::scoped_lock lock(mutex);
-    if (idle_shapes.empty()) return std::make_unique<Shapes>();
-    std::unique_ptr<Shapes> shapes = std::move(idle_shapes.back());
-    idle_shapes.pop_back();
-    return shapes;
+    if (idle_tools.empty()) return std::make_unique<Tools>(unused_scanner);
+    std::unique_ptr<Tools> tools = std::move(idle_tools.back());
+    idle_tools.pop_back();
+    return tools;
   }
 
-  void Return(std::unique_ptr<Shapes> shapes) {
+  void Return(std::unique_ptr<Tools> tools) {
     const std::scoped_lock lock(mutex);
-    idle_shapes.push_back(std::move(shapes));
+    idle_tools.push_back(std::move(tools));
   }
 };
 
-Shredder::Shredder(const std::vector<Path>& paths) : state_(std::make_unique<State>(PathTree(paths))) {}
+Shredder::Shredder(const std::vector<Path>& paths)
+    : state_(std::make_unique<State>(PathTree(paths), PathScanner(paths))) {}
 Shredder::~Shredder() = default;
 
 Shredded Shredder::Shred(const Column& messages, Rows rows) const {
@@ -83,11 +91,16 @@ Shredded Shredder::Shred(const Column& messages, Rows rows) const {
   std::vector<std::string_view> texts(rows.size());
   const std::string_view* const values = messages.Values<std::string_view>().data();
   for (size_t i = 0; i < rows.size(); ++i) texts[i] = messages.HasValue(rows[i]) ? values[rows[i]] : "";
-  std::unique_ptr<Shapes> shapes = state_->Borrow();
+  std::unique_ptr<State::Tools> tools = state_->Borrow();
+  auto& [scanner, shapes] = *tools;
   std::optional<JsonReader> reader;
   std::vector<uint32_t> found;
-  for (const uint32_t place : shapes->Match(texts, [&](const ShapeGroup& group) { writer.Write(group); })) {
+  for (const uint32_t place : shapes.Match(texts, [&](const ShapeGroup& group) { writer.Write(group); })) {
     const std::string_view text = texts[place];
+    if (!shapes.WantsLesson() && scanner.Scan(text)) {
+      writer.Write(place, [&](size_t path) { return scanner.Value(path); });
+      continue;
+    }
     if (!reader) reader.emplace();
     const std::span<const JsonExtent> outline =
         text.empty() ? std::span<const JsonExtent>() : reader->Outline(text);
@@ -100,9 +113,9 @@ Shredded Shredder::Shred(const Column& messages, Rows rows) const {
     writer.Write(place, [&](size_t path) {
       return found[path] == PathTree::kNowhere ? std::string_view() : outline[found[path]].Value(text);
     });
-    shapes->Learn(text, outline, found);
+    shapes.Learn(text, outline, found);
   }
-  state_->Return(std::move(shapes));
+  state_->Return(std::move(tools));
   return result;
 }
 

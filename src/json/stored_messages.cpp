@@ -14,6 +14,27 @@ namespace {
 
 constexpr size_t kMaxStoredGaps = 4096;
 constexpr size_t kMaxDecodedBytes = size_t{1} << 30;
+constexpr char kPaddedNull[kShortTextBytes] = "null";
+
+struct Fillings {
+  Fillings(ByteReader& in, size_t count) : namesake(in.Varint()), of_row(count) {
+    ReadNumbers<uint8_t>(in, of_row);
+    uint8_t low = UINT8_MAX;
+    uint8_t high = 0;
+    for (const uint8_t filling : of_row) {
+      low = std::min(low, filling);
+      high = std::max(high, filling);
+    }
+    if (high > (namesake > 0 ? kAsNamesake : kJsonNull))
+      ThrowCorrupted("messages with a gap that nothing fills");
+    std::tie(least, greatest) = std::pair(low, high);
+  }
+
+  uint64_t namesake;  // From 1, or 0.
+  std::vector<uint8_t> of_row;
+  uint8_t least = 0;
+  uint8_t greatest = 0;
+};
 
 // Puts a group's messages together again, one after another.
 class Assembler {
@@ -50,7 +71,7 @@ class Assembler {
     for (const Piece* piece = pieces_.data();; ++piece) {
       to = CopyPadded<kOverrunBytes>(to, piece->literal);
       if (piece->middles == nullptr) return to;
-      to = CopyPadded<kShortTextBytes>(to, piece->middles[row]);
+      to = CopyPadded(to, piece->middles[row]);
     }
   }
 
@@ -59,16 +80,6 @@ class Assembler {
     std::string_view literal;
     const std::string_view* middles;  // Null after the last literal.
   };
-
-  template <size_t kPadding>
-  static char* CopyPadded(char* to, std::string_view text) {
-    if (text.size() <= kPadding) [[likely]] {
-      std::memcpy(to, text.data(), kPadding);
-    } else {
-      std::memcpy(to, text.data(), text.size());
-    }
-    return to + text.size();
-  }
 
   GapReader gaps_;
   std::vector<Piece> pieces_;
@@ -103,19 +114,40 @@ const std::vector<std::string_view>& GapReader::Values(size_t gap) {
   return gaps_[gap]->middles;
 }
 
+void GapReader::Place(size_t gap, Column& column) {
+  const Rows rows = group_.rows;
+  std::string_view* const values = column.Values<std::string_view>().data();
+  ByteReader in(group_.gaps[gap]);
+  const Fillings fillings(in, rows.size());
+  if (fillings.greatest == kAsNamesake) {
+    const std::string_view* next = Values(gap).data();
+    for (const uint32_t row : rows) values[row] = *next++;
+    return column.Retain(home_);
+  }
+  std::vector<uint32_t> own_rows;
+  if (fillings.greatest == kJsonNull) {
+    own_rows.resize(rows.size());
+    size_t count = 0;
+    for (size_t i = 0; i < rows.size(); ++i) {
+      values[rows[i]] = kPaddedNull;
+      own_rows[count] = rows[i];
+      count += fillings.of_row[i] == kOwnText ? 1 : 0;
+    }
+    own_rows.resize(count);
+  }
+  const Rows to = fillings.greatest == kJsonNull ? own_rows : rows;
+  ReadTexts(in, to.size(), {AllRows(to.size()), to}, column);
+}
+
 GapReader::Gap GapReader::Read(size_t gap) {
-  static constexpr char kPaddedNull[kShortTextBytes] = "null";
   const size_t count = group_.rows.size();
   ByteReader in(group_.gaps[gap]);
-  const uint64_t namesake = in.Varint();
-  std::vector<uint8_t> fillings(count);
-  ReadNumbers<uint8_t>(in, fillings);
-  if (std::ranges::max(fillings) > (namesake > 0 ? kAsNamesake : kJsonNull))
-    ThrowCorrupted("messages with a gap that nothing fills");
-  Gap own{.middles = std::vector<std::string_view>(std::ranges::count(fillings, uint8_t{kOwnText}))};
+  const auto [namesake, fillings, least, greatest] = Fillings(in, count);
+  if (least == kAsNamesake) return *gaps_[namesake - 1];
+  Gap own{.middles = std::vector<std::string_view>(
+              greatest == kOwnText ? count : std::ranges::count(fillings, uint8_t{kOwnText}))};
   own.affixes = ReadMiddles(in, own.middles, home_);
-  if (own.middles.size() == count) return own;
-  if (std::ranges::min(fillings) == kAsNamesake) return *gaps_[namesake - 1];
+  if (greatest == kOwnText) return own;
 
   Gap mixed{.middles = namesake > 0 ? Values(namesake - 1) : std::vector<std::string_view>(count)};
   Attach(own.affixes, own.middles, home_);

@@ -25,7 +25,7 @@ struct StoredGroup {
   std::vector<std::string_view> ReadLiterals(Column& home) const;
 };
 
-// Reads a group's gaps as they are asked for, each once, into memory of `home`.
+// Reads a group's gaps as they are asked for, into memory of `home`.
 class GapReader {
  public:
   struct Gap {
@@ -36,10 +36,12 @@ class GapReader {
   GapReader(const StoredGroup& group, Column& home) : group_(group), home_(home), gaps_(group.gaps.size()) {}
 
   const Gap& Parts(size_t gap);
-  // With the affixes attached. This changes what Parts() has returned.
-  const std::vector<std::string_view>& Values(size_t gap);
+  // Gives the group's rows of the column their whole values.
+  void Place(size_t gap, Column& column);
 
  private:
+  // With the affixes attached. This changes what Parts() has returned.
+  const std::vector<std::string_view>& Values(size_t gap);
   Gap Read(size_t gap);
 
   const StoredGroup& group_;

@@ -44,7 +44,8 @@ StoredPaths::Origins StoredShredder::OriginsIn(const StoredGroup& group) {
     const auto gap = std::ranges::lower_bound(gaps, value.begin);
     if (needs_[path] == Need::kPresence) {
       origins[path] = {.kind = Origin::Kind::kConstant, .constant = "0"};
-    } else if (gap == gaps.end() || *gap >= value.begin + value.size) {
+    } else if (gap == gaps.end() || *gap >= value.begin + value.size ||
+               (needs_[path] == Need::kSkeleton && *gap != value.begin)) {
       origins[path] = {.kind = Origin::Kind::kConstant, .constant = std::string(value.Value(example))};
     } else {
       origins[path] = {.kind = *gap == value.begin ? Origin::Kind::kGap : Origin::Kind::kManyPieces,
@@ -84,7 +85,6 @@ ColumnPtr StoredPaths::Read(size_t path, Rows rows) {
   for (size_t group = 0; group < gaps_.size(); ++group) {
     if (is_wanted[group + 1]) ReadGroup(group, path, *column);
   }
-  column->Retain(*home_);
   return column;
 }
 
@@ -93,10 +93,9 @@ void StoredPaths::ReadGroup(size_t group, size_t path, Column& column) {
   const Rows rows = messages_.groups()[group].rows;
   std::string_view* const values = column.Values<std::string_view>().data();
   if (origin.kind == Origin::Kind::kGap) {
-    const std::string_view* next = gaps_[group].Values(origin.gap).data();
-    for (const uint32_t row : rows) values[row] = *next++;
+    gaps_[group].Place(origin.gap, column);
   } else if (origin.kind == Origin::Kind::kConstant) {
-    char* const copy = home_->Allocate(origin.constant.size());
+    char* const copy = column.Allocate(origin.constant.size());
     const std::string_view constant(copy, origin.constant.copy(copy, origin.constant.size()));
     for (const uint32_t row : rows) values[row] = constant;
   } else {

@@ -13,7 +13,11 @@
 namespace freshet::json {
 
 // What a reader wants to know of a path.
-enum class Need : uint8_t { kPresence, kValue };
+enum class Need : uint8_t {
+  kPresence,
+  kSkeleton,  // As the value, but the scalars inside an array or object may be replaced.
+  kValue,
+};
 
 // The paths' values in some messages, which must outlive it. Only what is asked for is decompressed. Not
 // thread-safe.

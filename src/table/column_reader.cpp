@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "base/limits.h"
+#include "base/short_text.h"
 
 namespace freshet {
 namespace {
@@ -28,8 +29,7 @@ class SegmentScan final : public Scan {
     if (index >= segments_.size()) return std::nullopt;
     const SegmentInfo& segment = segments_[index];
     const DeadRows dead = DeadRows::Read(snapshot_, table_->id, segment);
-    Batch rows = ReadSegment(snapshot_, *table_, segment, columns_);
-    return dead.count() == 0 ? rows : rows.Gather(dead.LiveRows(segment.rows));
+    return ReadSegment(snapshot_, *table_, segment, columns_, dead.LiveRows(segment.rows));
   }
 
  private:
@@ -76,11 +76,14 @@ std::vector<RowAddress> LocateRows(const Snapshot& snapshot, const TableDef& tab
     }
     if (candidates.empty()) continue;
 
-    const EncodedKeys stored(ReadSegment(snapshot, table, *segment, table.KeyPositions()).columns,
-                             segment->rows);
-    for (const uint32_t row : DeadRows::Read(snapshot, table.id, *segment).LiveRows(segment->rows)) {
-      for (auto [match, end] = candidates.equal_range(stored[row]); match != end; ++match) {
-        addresses[match->second] = {segment->id, row};
+    const std::vector<uint32_t> live = DeadRows::Read(snapshot, table.id, *segment).LiveRows(segment->rows);
+    const EncodedKeys stored(ReadSegment(snapshot, table, *segment, table.KeyPositions(), live).columns,
+                             live.size());
+    const std::string_view one_key = candidates.begin()->first;
+    for (size_t i = 0; i < live.size(); ++i) {
+      if (candidates.size() == 1 && !SameText(stored[i], one_key)) continue;  // Quicker than hashing.
+      for (auto [match, end] = candidates.equal_range(stored[i]); match != end; ++match) {
+        addresses[match->second] = {segment->id, live[i]};
       }
     }
     std::erase_if(missing, [&](uint32_t row) { return addresses[row].found(); });
@@ -90,28 +93,28 @@ std::vector<RowAddress> LocateRows(const Snapshot& snapshot, const TableDef& tab
 
 FoundRows ReadRows(const Snapshot& snapshot, const TableDef& table, std::span<const RowAddress> addresses,
                    std::span<const size_t> columns) {
-  struct Moves {
+  struct Picks {
     std::vector<uint32_t> from;
     std::vector<uint32_t> to;
   };
   FoundRows found;
-  std::map<ObjectId, Moves> by_segment;
+  std::map<ObjectId, Picks> by_segment;
   for (uint32_t i = 0; i < addresses.size(); ++i) {
     if (!addresses[i].found()) continue;
-    Moves& moves = by_segment[addresses[i].segment];
-    moves.from.push_back(addresses[i].row);
-    moves.to.push_back(found.asked.size());
+    Picks& picks = by_segment[addresses[i].segment];
+    picks.from.push_back(addresses[i].row);
+    picks.to.push_back(found.asked.size());
     found.asked.push_back(i);
   }
   found.rows = Batch::Make(table.Fields(columns), found.asked.size());
   if (columns.empty()) return found;
-  for (const auto& [id, moves] : by_segment) {
+  for (const auto& [id, picks] : by_segment) {
     const Batch picked =
-        ReadSegment(snapshot, table, ReadSegmentInfo(snapshot, table.id, id), columns).Gather(moves.from);
+        ReadSegment(snapshot, table, ReadSegmentInfo(snapshot, table.id, id), columns, picks.from);
     const std::vector<uint32_t> all = AllRows(picked.rows);
     for (size_t i = 0; i < columns.size(); ++i) {
       picked.columns[i]->OwnText();  // Or the result would keep every segment that it touched in memory.
-      found.rows.columns[i]->CopyRows(moves.to, *picked.columns[i], all);
+      found.rows.columns[i]->CopyRows(picks.to, *picked.columns[i], all);
     }
   }
   return found;

@@ -61,9 +61,10 @@ void ColumnWriter::IndexOpenRows() {
 void ColumnWriter::IndexAllKeys(const Snapshot& snapshot, const TableDef& table) {
   for (const SegmentInfo& info : ListSegments(snapshot, table.id)) {
     const uint32_t slot = slot_of_.at(info.id);
-    const EncodedKeys keys(ReadSegment(snapshot, table, info, table.KeyPositions()).columns, info.rows);
     const std::vector<uint32_t> live = segments_[slot]->dead.LiveRows(info.rows);
-    index_.ForEachKey(keys, live, [&](size_t i, std::string_view key, uint64_t hash) {
+    const EncodedKeys keys(ReadSegment(snapshot, table, info, table.KeyPositions(), live).columns,
+                           live.size());
+    index_.ForEachKey(keys, AllRows(live.size()), [&](size_t i, std::string_view key, uint64_t hash) {
       const auto known = index_.Put(key, hash, {slot, static_cast<uint16_t>(live[i])});
       if (known && (known.segment != slot || known.row != live[i])) ThrowCorrupted("two rows with one key");
     });

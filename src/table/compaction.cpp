@@ -94,7 +94,7 @@ Merge MergeSegments(const ColumnCommit& commit, std::span<const SegmentInfo> sou
   for (const SegmentInfo& source : sources) {
     const std::vector<uint32_t> live =
         DeadRows::Read(commit.snapshot, commit.table.id, source).LiveRows(source.rows);
-    const Batch live_rows = ReadSegment(commit.snapshot, commit.table, source, positions).Gather(live);
+    const Batch live_rows = ReadSegment(commit.snapshot, commit.table, source, positions, live);
     for (const ColumnPtr& column : live_rows.columns) column->OwnText();
     rows.Append(live_rows);
     for (const uint32_t row : live) origins.push_back({source.id, row});

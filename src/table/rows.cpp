@@ -40,6 +40,18 @@ std::vector<size_t> RowSizes(const Batch& rows) {
   return sizes;
 }
 
+size_t RowSizeBound(const Batch& rows) {
+  size_t bound = 0;
+  for (const ColumnPtr& column : rows.columns) {
+    size_t bits = column->slot_bytes();
+    if (column->layout() == Layout::kBytes) {
+      for (const std::string_view text : column->Values<std::string_view>()) bits |= text.size();
+    }
+    bound += bits;
+  }
+  return bound;
+}
+
 void CheckRowSize(const TableDef& table, size_t row_bytes, size_t key_bytes) {
   const bool key_is_too_long = key_bytes > limits::kKeyBytes;
   if (!key_is_too_long && row_bytes <= limits::kRowBytes) return;

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "base/limits.h"
 #include "catalog/definitions.h"
 #include "store/store.h"
 #include "types/key_encoding.h"
@@ -14,8 +15,13 @@ namespace freshet {
 // The keys of `rows`, whose columns are those at `positions`.
 EncodedKeys KeysOf(const TableDef& table, std::span<const size_t> positions, const Batch& rows);
 
+// However its key is encoded, a smaller row is within the limits.
+inline constexpr size_t kSmallRowBytes = limits::kKeyBytes / 4;
+
 // The bytes of each row's values.
 std::vector<size_t> RowSizes(const Batch& rows);
+// Quicker: a size that none of those passes.
+size_t RowSizeBound(const Batch& rows);
 
 // Throws if a row or a key is past its limit.
 void CheckRowSize(const TableDef& table, size_t row_bytes, size_t key_bytes);

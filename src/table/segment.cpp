@@ -112,13 +112,16 @@ void DeadRows::Write(WriteBatch& batch, ObjectId table, const SegmentInfo& segme
 }
 
 std::vector<uint32_t> DeadRows::LiveRows(size_t rows) const {
-  std::vector<uint32_t> live(rows);
-  size_t count = 0;
-  for (uint32_t row = 0; row < rows; ++row) {
-    live[count] = row;
-    count += Has(row) ? 0 : 1;
+  if (count_ == 0) return AllRows(rows);
+  constexpr size_t kWordRows = 64;
+  std::vector<uint32_t> live(rows - count_);
+  uint32_t* next = live.data();
+  for (size_t first = 0; first < rows; first += kWordRows) {
+    uint64_t dead = 0;
+    bits_.copy(reinterpret_cast<char*>(&dead), sizeof dead, first / 8);
+    if (rows - first < kWordRows) dead |= UINT64_MAX << (rows - first);
+    for (uint64_t alive = ~dead; alive != 0; alive &= alive - 1) *next++ = first + std::countr_zero(alive);
   }
-  live.resize(count);
   return live;
 }
 
@@ -172,19 +175,20 @@ SegmentInfo ReadSegmentInfo(const Snapshot& snapshot, ObjectId table, ObjectId s
 }
 
 Batch ReadSegment(const Snapshot& snapshot, const TableDef& table, const SegmentInfo& segment,
-                  std::span<const size_t> positions) {
-  Batch rows{.rows = segment.rows};
+                  std::span<const size_t> positions, std::optional<Rows> chosen) {
+  if (!chosen) return ReadSegment(snapshot, table, segment, positions, AllRows(segment.rows));
+  Batch rows{.rows = chosen->size()};
   for (const size_t position : positions) {
     const ColumnDef& column = table.columns[position];
     if (!std::ranges::binary_search(segment.columns, column.id)) {
-      rows.columns.push_back(column.older_value ? column.older_value->Repeat(0, segment.rows)->As(column.type)
-                                                : Column::MakeNull(column.type, segment.rows));
+      rows.columns.push_back(column.older_value ? column.older_value->Repeat(0, rows.rows)->As(column.type)
+                                                : Column::MakeNull(column.type, rows.rows));
       continue;
     }
     const std::string stored =
         Require(snapshot.Get(Space::kSegments, ColumnKey(table.id, segment.id, column.id)));
     ByteReader in(stored);
-    rows.columns.push_back(DecodeColumn(in, column.type, segment.rows));
+    rows.columns.push_back(DecodeColumn(in, column.type, segment.rows, *chosen));
   }
   return rows;
 }

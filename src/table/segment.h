@@ -4,6 +4,7 @@
 // rows does. A key is alive in at most one segment.
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -15,7 +16,7 @@
 
 namespace freshet {
 
-// A look-up decompresses a whole segment.
+// A look-up reads the whole of a segment's columns.
 inline constexpr size_t kSegmentRows = 32768;
 inline constexpr size_t kSegmentBytes = size_t{16} << 20;  // Passed by at most one row.
 
@@ -85,9 +86,9 @@ class SegmentBuilder {
 // In the order of their ids.
 std::vector<SegmentInfo> ListSegments(const Snapshot& snapshot, ObjectId table);
 SegmentInfo ReadSegmentInfo(const Snapshot& snapshot, ObjectId table, ObjectId segment);
-// All its rows, dead ones too. Only the columns at `positions` are read from the store.
+// The `chosen` rows, or else all, dead ones too. Only the columns at `positions` are read from the store.
 Batch ReadSegment(const Snapshot& snapshot, const TableDef& table, const SegmentInfo& segment,
-                  std::span<const size_t> positions);
+                  std::span<const size_t> positions, std::optional<Rows> chosen = std::nullopt);
 void DeleteSegment(WriteBatch& batch, ObjectId table, const SegmentInfo& segment);
 
 // A Bloom filter over the StableHash of the segment's keys. It is wrong about 1 absent key in 200.

@@ -75,6 +75,7 @@ void CheckRows(const TableDef& table, WriteKind kind, std::span<const size_t> co
     if (!given[position] && !column.type.is_optional() && !column.default_value)
       ThrowNotNullViolation(table, column);
   }
+  if (RowSizeBound(rows) < kSmallRowBytes) return;
   const std::vector<size_t> sizes = RowSizes(rows);
   for (size_t row = 0; row < rows.rows; ++row) CheckRowSize(table, sizes[row], keys[row].size());
 }

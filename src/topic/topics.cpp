@@ -12,10 +12,6 @@
 namespace freshet {
 namespace {
 
-// Large enough to compress well, small enough to be parsed from the processor's cache.
-constexpr size_t kChunkBytes = size_t{384} << 10;
-constexpr size_t kChunkMessages = 4096;
-
 size_t SizeAt(const ColumnPtr& column, size_t row) {
   return column && column->HasValue(row) ? column->Values<std::string_view>()[row].size() : 0;
 }
@@ -52,8 +48,7 @@ void EncodeChunks(const NewMessages& messages, Rows rows, uint64_t first_seq_no,
   for (bool is_first = true; !rows.empty(); is_first = false) {
     size_t count = 0;
     size_t bytes = 0;
-    while (count < std::min(rows.size(), kChunkMessages) && bytes < kChunkBytes)
-      bytes += MessageBytes(messages, rows[count++]);
+    while (count < rows.size() && !IsChunkFull(count, bytes)) bytes += MessageBytes(messages, rows[count++]);
     take(ChunkInfo{.count = count, .bytes = bytes, .starts_resync = messages.starts_resync && is_first},
          EncodeChunk(messages, rows.first(count), first_seq_no));
     rows = rows.subspan(count);

@@ -20,9 +20,6 @@
 namespace freshet {
 namespace {
 
-// However its key is encoded, such a row is within the limits.
-constexpr size_t kSmallRowBytes = limits::kKeyBytes / 4;
-
 class FormatDecoder final : public Decoder {
  public:
   FormatDecoder(const DebeziumSetup& setup, bool is_captured) : decoder_(setup), is_captured_(is_captured) {}
@@ -36,6 +33,10 @@ class FormatDecoder final : public Decoder {
     for (uint32_t row = 0; messages.has_outside_attributes() && row < messages.size(); ++row) {
       const std::string_view table = messages.OutsideAttribute(row, kTableHeader);
       if (table != (runs.empty() ? "" : runs.back().table)) runs.push_back({row, table});
+    }
+    if (const json::StoredMessages* stored = messages.stored_bodies()) {
+      if (auto decoded = decoder_.DecodeStored(*stored, runs.empty() ? "" : runs.front().table))
+        return *std::move(decoded);
     }
     return decoder_.Decode(messages.bodies(), messages.keys(), runs);
   }
@@ -228,14 +229,15 @@ void TransferPlan::DropUnfitMessages(DecodedMessages& decoded) {
   ChangeRows& changes = decoded.changes;
   std::map<uint32_t, Error> errors;
   if (changes.tables) Route(changes, errors);
-  const std::vector<size_t> sizes = RowSizes(changes.rows);
+  const bool all_are_small = RowSizeBound(changes.rows) < kSmallRowBytes;
+  const std::vector<size_t> sizes = all_are_small ? std::vector<size_t>() : RowSizes(changes.rows);
   const bool all_are_plain = !changes.sequences && !layout_->valid_from &&
                              std::ranges::none_of(layout_->required, [&](size_t position) {
                                return changes.rows.columns[position]->may_have_nulls();
                              });
   for (size_t row = 0; row < changes.ops.size(); ++row) {
-    if (all_are_plain && sizes[row] < kSmallRowBytes && changes.ops[row] != RowOp::kTruncate) continue;
-    if (auto error = CheckRow(changes, row, sizes[row]))
+    if (all_are_plain && all_are_small && changes.ops[row] != RowOp::kTruncate) continue;
+    if (auto error = CheckRow(changes, row, all_are_small ? 0 : sizes[row]))
       errors.emplace(changes.messages[row], std::move(*error));
   }
   if (errors.empty()) return;

@@ -66,27 +66,43 @@ void EncodeColumn(std::string& out, const Column& column, Rows rows, Effort effo
   });
 }
 
-ColumnPtr DecodeColumn(ByteReader& in, const Type& type, size_t rows) {
+ColumnPtr DecodeColumn(ByteReader& in, const Type& type, size_t rows, Rows chosen) {
   if (in.Varint() != rows) ThrowCorrupted("a column with the wrong number of rows");
   std::vector<uint8_t> nulls(rows);
   ReadNumbers<uint8_t>(in, nulls);
-  size_t present = std::ranges::count(nulls, 0);
-  ColumnPtr column = Column::Make(type, rows);
-  VisitSlot(*column, [&]<typename Slot>(Slot) {
-    const std::span<Slot> slots = column->Values<Slot>();
-    if constexpr (std::is_same_v<Slot, std::string_view>) {
-      Attach(ReadMiddles(in, slots.first(present), *column), slots.first(present), *column);
-    } else {
-      ReadNumbers<Slot>(in, slots.first(present));
+  uint8_t any_null = 0;
+  for (const uint8_t null : nulls) any_null |= null;
+  ColumnPtr column = Column::Make(type, chosen.size());
+
+  size_t stored = rows;
+  std::vector<uint32_t> places = AllRows(chosen.size());
+  std::vector<uint32_t> numbers;
+  Moves moves{chosen, places};
+  if (any_null != 0) {
+    std::vector<uint32_t> number_of(rows);
+    stored = 0;
+    for (size_t row = 0; row < rows; stored += nulls[row++] == 0 ? 1 : 0) number_of[row] = stored;
+    numbers.resize(chosen.size());
+    size_t count = 0;
+    for (uint32_t i = 0; i < chosen.size(); ++i) {
+      const uint8_t level = nulls[chosen[i]] == 0 ? 0 : 1;
+      column->SetNullLevel(i, level);
+      numbers[count] = number_of[chosen[i]];
+      places[count] = i;
+      count += 1 - level;
     }
-    // From the last, each value moves to its row.
-    for (size_t row = rows; row > present;) {
-      if (nulls[--row] == 0) {
-        slots[row] = slots[--present];
-      } else {
-        slots[row] = {};
-        column->SetNullLevel(row, 1);
-      }
+    moves = {Rows(numbers).first(count), Rows(places).first(count)};
+  }
+
+  VisitSlot(*column, [&]<typename Slot>(Slot) {
+    if constexpr (std::is_same_v<Slot, std::string_view>) {
+      ReadTexts(in, stored, moves, *column);
+    } else {
+      const std::span<Slot> slots = column->Values<Slot>();
+      if (any_null == 0 && chosen.size() == rows && AreLeading(chosen)) return ReadNumbers<Slot>(in, slots);
+      const auto values = std::make_unique_for_overwrite<Slot[]>(stored);
+      ReadNumbers<Slot>(in, {values.get(), stored});
+      for (size_t i = 0; i < moves.from.size(); ++i) slots[moves.to[i]] = values[moves.from[i]];
     }
   });
   return column;

@@ -15,6 +15,10 @@ void EncodeColumn(std::string& out, const Column& column, Rows rows, Effort effo
 
 // Reads one column of so many rows, which owns its text. `type` may be optional where the encoded one was
 // not. Bytes that EncodeColumn did not write throw SqlState::kDataCorrupted.
-ColumnPtr DecodeColumn(ByteReader& in, const Type& type, size_t rows);
+// The result has the `chosen` rows, in that order; the others cost little.
+ColumnPtr DecodeColumn(ByteReader& in, const Type& type, size_t rows, Rows chosen);
+inline ColumnPtr DecodeColumn(ByteReader& in, const Type& type, size_t rows) {
+  return DecodeColumn(in, type, rows, AllRows(rows));
+}
 
 }  // namespace freshet

@@ -54,20 +54,14 @@ struct TextHead {
     TextHead head{};
     if (size > 0 && MayReadAhead(text.data(), sizeof head)) [[likely]] {
       const unsigned char* const mask = kMasks.data() + kBytes - size;
-      head = {Word(text.data()) & Word(mask), Word(text.data() + 8) & Word(mask + 8)};
+      head = {LoadWord(text.data()) & LoadWord(mask), LoadWord(text.data() + 8) & LoadWord(mask + 8)};
     } else {
       std::array<char, sizeof head> copy{};
       text.copy(copy.data(), size);
-      head = {Word(copy.data()), Word(copy.data() + 8)};
+      head = {LoadWord(copy.data()), LoadWord(copy.data() + 8)};
     }
     head.high |= uint64_t{text.size()} << 56;
     return head;
-  }
-
-  static uint64_t Word(const void* at) {
-    uint64_t word = 0;
-    std::memcpy(&word, at, sizeof word);
-    return word;
   }
 
   bool operator==(const TextHead&) const = default;
@@ -97,7 +91,7 @@ Dictionary MakeDictionary(std::span<const std::string_view> texts) {
     uint64_t mixed = head.low + std::rotl(head.high, 29);
     if (is_long) {
       if (text.size() > kShortTextBytes) return {};
-      mixed += std::rotl(TextHead::Word(text.data() + text.size() - 8), 13);
+      mixed += std::rotl(LoadWord(text.data() + text.size() - 8), 13);
     }
     size_t slot = mixed * 0x9E3779B97F4A7C15 >> (64 - kSlotBits);
     size_t entry = 0;
@@ -192,29 +186,100 @@ bool AppendShortTexts(std::string& out, std::span<const std::string_view> texts,
   return true;
 }
 
-void ReadPlain(ByteReader& in, std::span<std::string_view> texts, Column& home) {
+// Reads the lengths. Returns where each text starts in the block that follows, and last that block's size.
+std::vector<uint32_t> ReadStarts(ByteReader& in, size_t count) {
   constexpr size_t kMostBytesPerStoredByte = 8 * 255;  // Packing to one bit, and then LZ4 at its best.
   constexpr size_t kMostConstantBytes = size_t{1} << 28;
-  std::vector<uint32_t> lengths(texts.size());
+  std::vector<uint32_t> starts(count + 1);
+  const std::span<uint32_t> lengths = std::span(starts).subspan(1);
   ReadNumbers<uint32_t>(in, lengths);
   size_t total = 0;
-  for (const uint32_t length : lengths) total += length;
-  if (total > std::max(kMostConstantBytes, in.rest().size() * kMostBytesPerStoredByte))
+  for (uint32_t& length : lengths) length = static_cast<uint32_t>(total += length);
+  if (total > std::clamp<size_t>(in.rest().size() * kMostBytesPerStoredByte, kMostConstantBytes, UINT32_MAX))
     ThrowCorrupted("texts of an impossible size");
-  char* next = home.Allocate(total + kShortTextBytes);
-  ReadBlock(in, {next, total});
-  for (size_t i = 0; i < texts.size(); next += lengths[i++]) texts[i] = {next, lengths[i]};
+  return starts;
 }
 
-void ReadCoded(ByteReader& in, size_t entry_count, std::span<std::string_view> texts, Column& home) {
-  if (entry_count > kMaxEntries) ThrowCorrupted("too large a dictionary");
-  std::array<std::string_view, kMaxEntries> entries;
-  ReadPlain(in, std::span(entries).first(entry_count), home);
-  std::vector<uint8_t> codes(texts.size());
-  ReadNumbers<uint8_t>(in, codes);
-  if (std::ranges::max(codes) >= entry_count) ThrowCorrupted("a text that its dictionary lacks");
-  for (size_t i = 0; i < texts.size(); ++i) texts[i] = entries[codes[i]];
+// Texts end to end. kShortTextBytes may be read from any of them.
+class JoinedTexts {
+ public:
+  JoinedTexts(ByteReader& in, size_t count, Column& home)
+      : starts_(ReadStarts(in, count)), bytes_(home.Allocate(total_bytes() + kShortTextBytes)) {
+    ReadBlock(in, {bytes_, total_bytes()});
+  }
+
+  size_t total_bytes() const { return starts_.back(); }
+  // A function from a text's number to the text.
+  auto Picker() const {
+    return [bytes = bytes_, starts = starts_.data()](size_t i) {
+      return std::string_view(bytes + starts[i], starts[i + 1] - starts[i]);
+    };
+  }
+
+ private:
+  std::vector<uint32_t> starts_;
+  char* bytes_;
+};
+
+class CodedTexts {
+ public:
+  CodedTexts(ByteReader& in, size_t entry_count, size_t count, Column& home) : codes_(count) {
+    if (entry_count > kMaxEntries) ThrowCorrupted("too large a dictionary");
+    const JoinedTexts joined(in, entry_count, home);
+    entries_.resize(entry_count);
+    for (size_t i = 0; i < entry_count; ++i) entries_[i] = joined.Picker()(i);
+    ReadNumbers<uint8_t>(in, codes_);
+    uint8_t greatest = 0;
+    for (const uint8_t code : codes_) greatest = std::max(greatest, code);
+    if (greatest >= entry_count) ThrowCorrupted("a text that its dictionary lacks");
+  }
+
+  auto Picker() const {
+    return [entries = entries_.data(), codes = codes_.data()](size_t i) { return entries[codes[i]]; };
+  }
+
+ private:
+  std::vector<std::string_view> entries_;
+  std::vector<uint8_t> codes_;
+};
+
+Affixes ReadAffixes(ByteReader& in) {
+  const Affixes affixes{.prefix = in.Sized(), .suffix = in.Sized()};
+  if (affixes.prefix.size() > kShortTextBytes || affixes.suffix.size() > 1)
+    ThrowCorrupted("too long an affix");
+  return affixes;
 }
+
+// Writes whole texts end to end.
+class Attacher {
+ public:
+  Attacher(Affixes affixes, size_t count, size_t middle_bytes, Column& home)
+      : prefix_bytes_(affixes.prefix.size()),
+        suffix_bytes_(affixes.suffix.size()),
+        suffix_(affixes.suffix.empty() ? '\0' : affixes.suffix[0]),
+        next_(home.Allocate(count * (prefix_bytes_ + suffix_bytes_) + middle_bytes + kShortTextBytes)) {
+    std::array<char, kShortTextBytes> padded{};
+    affixes.prefix.copy(padded.data(), padded.size());
+    prefix_ = padded;
+  }
+
+  // kShortTextBytes may be read from `middle`.
+  std::string_view Add(std::string_view middle) {
+    char* const begin = next_;
+    std::memcpy(begin, prefix_.data(), prefix_.size());
+    char* const end = CopyPadded(begin + prefix_bytes_, middle);
+    *end = suffix_;
+    next_ = end + suffix_bytes_;
+    return {begin, next_};
+  }
+
+ private:
+  std::array<char, kShortTextBytes> prefix_;
+  size_t prefix_bytes_;
+  size_t suffix_bytes_;
+  char suffix_;
+  char* next_;
+};
 
 }  // namespace
 
@@ -232,34 +297,46 @@ void AppendTexts(std::string& out, std::span<const std::string_view> texts, Effo
   AppendPlain(out, texts, affixes, effort);
 }
 
+void ReadTexts(ByteReader& in, size_t count, Moves moves, Column& column) {
+  if (count == 0) return;
+  const auto place = [moves, texts = column.Values<std::string_view>().data()](auto pick) {
+    for (size_t i = 0; i < moves.from.size(); ++i) texts[moves.to[i]] = pick(moves.from[i]);
+  };
+  if (const uint64_t entry_count = in.Varint(); entry_count > 0)
+    return place(CodedTexts(in, entry_count, count, column).Picker());
+  const Affixes affixes = ReadAffixes(in);
+  if (affixes.prefix.empty() && affixes.suffix.empty()) return place(JoinedTexts(in, count, column).Picker());
+
+  Column passing(Kind::kString, 0);
+  const JoinedTexts middles(in, count, passing);
+  const auto middle_at = middles.Picker();
+  size_t middle_bytes = 0;
+  for (const uint32_t i : moves.from) middle_bytes += middle_at(i).size();
+  place([middle_at, attacher = Attacher(affixes, moves.from.size(), middle_bytes, column)](size_t i) mutable {
+    return attacher.Add(middle_at(i));
+  });
+}
+
 Affixes ReadMiddles(ByteReader& in, std::span<std::string_view> middles, Column& home) {
   if (middles.empty()) return {};
+  const auto place = [middles](auto pick) {
+    for (size_t i = 0; i < middles.size(); ++i) middles[i] = pick(i);
+  };
   if (const uint64_t entry_count = in.Varint(); entry_count > 0) {
-    ReadCoded(in, entry_count, middles, home);
+    place(CodedTexts(in, entry_count, middles.size(), home).Picker());
     return {};
   }
-  const Affixes affixes{.prefix = in.Sized(), .suffix = in.Sized()};
-  if (affixes.prefix.size() > kShortTextBytes || affixes.suffix.size() > 1)
-    ThrowCorrupted("too long an affix");
-  ReadPlain(in, middles, home);
+  const Affixes affixes = ReadAffixes(in);
+  place(JoinedTexts(in, middles.size(), home).Picker());
   return affixes;
 }
 
 void Attach(Affixes affixes, std::span<std::string_view> middles, Column& home) {
   if (affixes.prefix.empty() && affixes.suffix.empty()) return;
-  size_t total = middles.size() * (affixes.prefix.size() + affixes.suffix.size());
-  for (const std::string_view middle : middles) total += middle.size();
-  char* next = home.Allocate(total + kShortTextBytes);
-  std::array<char, kShortTextBytes> prefix{};
-  affixes.prefix.copy(prefix.data(), prefix.size());
-  const char suffix = affixes.suffix.empty() ? '\0' : affixes.suffix[0];
-  for (std::string_view& text : middles) {
-    std::memcpy(next, prefix.data(), prefix.size());
-    char* const end = CopyText(next + affixes.prefix.size(), text);
-    *end = suffix;
-    text = {next, end + affixes.suffix.size()};
-    next += text.size();
-  }
+  size_t middle_bytes = 0;
+  for (const std::string_view middle : middles) middle_bytes += middle.size();
+  Attacher attacher(affixes, middles.size(), middle_bytes, home);
+  for (std::string_view& text : middles) text = attacher.Add(text);
 }
 
 }  // namespace freshet

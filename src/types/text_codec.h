@@ -18,6 +18,13 @@ enum class Effort : uint8_t { kQuick, kThorough };
 
 void AppendTexts(std::string& out, std::span<const std::string_view> texts, Effort effort);
 
+// Of `count` stored texts, number moves.from[i] becomes the value of the column's row moves.to[i].
+struct Moves {
+  Rows from;
+  Rows to;
+};
+void ReadTexts(ByteReader& in, size_t count, Moves moves, Column& column);
+
 // What all the texts begin and end with. These are views of the stored bytes.
 struct Affixes {
   std::string_view prefix;

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "json/message_codec.h"
+#include "json/stored_messages.h"
 #include "types/text.h"
 
 namespace freshet::testing {
@@ -99,6 +101,18 @@ Lines Feed::Decode(const Lines& messages) {
     target_ = std::get<TableDef>(answer);
     BuildDecoder();
   }
+}
+
+std::optional<Lines> Feed::DecodeStored(const Lines& bodies) {
+  Column column(Kind::kString, bodies.size());
+  for (size_t i = 0; i < bodies.size(); ++i) column.SetBytes(i, bodies[i]);
+  const auto stored = std::make_shared<std::string>();
+  json::EncodeMessages(*stored, column, AllRows(bodies.size()));
+  ByteReader in(*stored);
+  auto answer = decoder_->DecodeStored(json::StoredMessages(in, bodies.size(), stored));
+  if (!answer) return std::nullopt;
+  decoded_ = *std::move(answer);
+  return Describe(decoded_, bodies.size());
 }
 
 std::string Envelope(std::string_view op, std::string_view before, std::string_view after,

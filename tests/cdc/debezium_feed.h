@@ -26,6 +26,8 @@ class Feed : Log {
   // the messages, lines such as "write 1,Ada,NULL", "delete 1,NULL,NULL", "error 22003" and "malformed". A
   // cell that keeps its stored value is "=".
   Lines Decode(const Lines& messages);
+  // The same from bodies as a topic stores them, unless the decoder declines.
+  std::optional<Lines> DecodeStored(const Lines& bodies);
 
   std::string columns() const { return target_ ? ColumnsOf(*target_) : ""; }
   const DecodedMessages& decoded() const { return decoded_; }

@@ -1,5 +1,5 @@
 // The input is four lines of set-up, and then a message on each line, as `body` or `key|body`. The messages
-// must give well-formed changes, and the same ones in one batch as one by one.
+// must give well-formed changes, and the same ones in one batch, one by one, and as a topic stores them.
 //
 // The set-up is a line of the words that ReadSetup() looks for; a table, as cdc/captured_table.h describes
 // one; COLUMN_ENCODINGS; and SEQUENCE_BY.
@@ -13,6 +13,8 @@
 #include "cdc/debezium/decoder.h"
 #include "fuzz/columns.h"
 #include "fuzz/test_inputs.h"
+#include "json/message_codec.h"
+#include "json/stored_messages.h"
 #include "types/text.h"
 
 namespace freshet::fuzz {
@@ -111,6 +113,23 @@ Texts MessageOutcomes(const DecodedMessages& decoded, const FeedSetup& setup, si
   return outcomes;
 }
 
+// The codec keeps what it learns from one input to the next, so a finding may need the earlier ones.
+void CompareStored(DebeziumDecoder& decoder, const FeedSetup& setup, const Column& bodies,
+                   const Texts& expected) {
+  constexpr size_t kCopies = 8;  // Fewer messages of a shape are not stored as a group.
+  std::vector<uint32_t> rows(kCopies * bodies.size());
+  for (size_t i = 0; i < rows.size(); ++i) rows[i] = i % bodies.size();
+  std::string encoded;
+  json::EncodeMessages(encoded, bodies, rows);
+  ByteReader in(encoded);
+  const json::StoredMessages stored(in, rows.size(), nullptr);
+  const std::optional<DecodedMessages> decoded = decoder.DecodeStored(stored, setup.captured_source);
+  if (!decoded) return;
+  const Texts outcomes = MessageOutcomes(*decoded, setup, rows.size());
+  for (size_t i = 0; i < rows.size(); ++i)
+    Check(outcomes[i] == expected[rows[i]], "stored messages give what their texts give");
+}
+
 bool RunDebezium(std::string_view input) {
   FeedSetup setup;
   try {
@@ -143,6 +162,7 @@ bool RunDebezium(std::string_view input) {
       Check(false, fmt::format("message {} gives {:?} alone and {:?} in a batch", row, outcome, together[row])
                        .c_str());
   }
+  if (messages.rows > 0) CompareStored(decoder, setup, *messages.columns[0], together);
   return decoded.changes.rows.rows > 0;
 }
 

@@ -1,5 +1,6 @@
 // The input is a line of paths, and then a message on each line. Once the shapes of the messages have been
-// learned, the shredder and the stored form must agree with Parse and Lookup, and give every byte back.
+// learned, the shredder, the scanner and the stored form must agree with Parse and Lookup, and give every
+// byte back.
 //
 // Paths look like `a.0 ?b`, where `?` asks only for presence. Each message is sent several times, with
 // another digit in the place of each `#`.
@@ -9,6 +10,7 @@
 #include "fuzz/columns.h"
 #include "json/message_codec.h"
 #include "json/node.h"
+#include "json/path_scanner.h"
 #include "json/random_json.h"
 #include "json/shape_step.h"
 #include "json/stored_shredder.h"
@@ -23,7 +25,7 @@ constexpr size_t kCopies = 8;  // Fewer messages of a shape are not stored as a 
 class ShapeRoutes {
  public:
   ShapeRoutes(const std::vector<json::Path>& paths, const std::vector<json::Need>& needs)
-      : paths_(paths), needs_(needs), shredder_(paths), stored_shredder_(paths, needs) {}
+      : paths_(paths), needs_(needs), shredder_(paths), scanner_(paths), stored_shredder_(paths, needs) {}
 
   // Lessons are taken in only once many bytes have missed, which a long message that is not JSON sees to.
   void Teach(Texts examples) {
@@ -46,6 +48,7 @@ class ShapeRoutes {
     Check(shredded.malformed == expected.malformed, "the shredder refuses what Parse does");
     for (size_t path = 0; path < paths_.size(); ++path)
       Check(HaveSameBytes(*shredded.columns[path], *expected.columns[path]), "the shredder equals Lookup");
+    CompareScanner(*messages, expected);
 
     std::string encoded;
     json::EncodeMessages(encoded, *messages, rows);
@@ -69,6 +72,18 @@ class ShapeRoutes {
   }
 
  private:
+  void CompareScanner(const Column& messages, const json::Shredded& expected) {
+    for (uint32_t row = 0; row < messages.size(); ++row) {
+      if (!scanner_.Scan(messages.Bytes(row))) continue;
+      Check(!std::ranges::contains(expected.malformed, row), "the scanner declines what Parse refuses");
+      for (size_t path = 0; path < paths_.size(); ++path) {
+        const Column& wanted = *expected.columns[path];
+        Check(scanner_.Value(path) == (wanted.HasValue(row) ? wanted.Bytes(row) : ""),
+              "the scanner equals Lookup");
+      }
+    }
+  }
+
   json::Shredded GeneralRoute(const Column& messages) const {
     json::Shredded result;
     for (size_t path = 0; path < paths_.size(); ++path)
@@ -88,6 +103,7 @@ class ShapeRoutes {
   std::vector<json::Path> paths_;
   std::vector<json::Need> needs_;
   json::Shredder shredder_;
+  json::PathScanner scanner_;
   json::StoredShredder stored_shredder_;
 };
 

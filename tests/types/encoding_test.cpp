@@ -72,6 +72,19 @@ TEST(ColumnCodec, ReturnsTheChosenRowsOfEveryWidthAndRefusesCutBytes) {
   }
 }
 
+// Any rows, in any order, and some of them twice.
+void ExpectPicksEqual(const Column& column, std::mt19937& random) {
+  std::string stored;
+  EncodeColumn(stored, column, AllRows(column.size()));
+  std::vector<uint32_t> picks(random() % 2 == 0 ? column.size() : random() % 4);
+  for (uint32_t& pick : picks) pick = random() % column.size();
+  ByteReader in(stored);
+  const ColumnPtr decoded = DecodeColumn(in, column.type(), column.size(), picks);
+  ASSERT_TRUE(in.done());
+  ASSERT_EQ(decoded->size(), picks.size());
+  for (size_t i = 0; i < picks.size(); ++i) ASSERT_EQ(KeyAt(*decoded, i), KeyAt(column, picks[i]));
+}
+
 // Each choice steers the codec to another of its forms: affixes, a dictionary, packed bytes, LZ4.
 ColumnPtr PatternedTexts(size_t rows, std::mt19937& random) {
   const auto pick = [&](std::initializer_list<size_t> choices) {
@@ -93,6 +106,15 @@ ColumnPtr PatternedTexts(size_t rows, std::mt19937& random) {
     if (random() % 10 < nulls_in_ten) column->SetNull(row);
   }
   return column;
+}
+
+TEST(ColumnCodec, DecodesJustThePickedRows) {
+  std::mt19937 random(6);
+  for (int round = 0; round < 200; ++round) {
+    const size_t rows = 1 + random() % (round % 2 == 0 ? 4 : 200);
+    ExpectPicksEqual(*PatternedTexts(rows, random), random);
+    ExpectPicksEqual(*RandomColumn(round % 3 == 0 ? Kind::kUuid : Kind::kInt16, rows, random), random);
+  }
 }
 
 TEST(ColumnCodec, KeepsTheOneTextThatLacksTheAffixesOfTheOthers) {

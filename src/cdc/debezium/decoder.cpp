@@ -113,9 +113,39 @@ class DebeziumDecoder::Impl {
     if (draft.table != target_) return *draft.table;
     if (draft.rows) {
       ReportLosses(draft.rows->losses());
-      decoded.changes = draft.rows->Finish(bodies);
+      decoded.changes = draft.rows->Finish(&bodies);
     }
     return decoded;
+  }
+
+  std::optional<DecodedMessages> DecodeStored(const json::StoredMessages& messages,
+                                              std::string_view captured_table) {
+    // Rows that are not plain show late, and tend to recur.
+    constexpr int kCallsSkippedAfterFailure = 8;
+    if (calls_to_skip_ > 0) --calls_to_skip_;
+    if (calls_to_skip_ > 0 || !target_) return std::nullopt;
+    std::optional<debezium::PlainEvents> events = reader_.ReadStored(messages);
+    if (!events) return std::nullopt;
+    source_.is_captured = !captured_table.empty();
+    source_.types.Trim();
+    last_declared_ = nullptr;
+    RowBuilder rows(source_, *target_, reader_.names(), messages.size());
+    bool added = false;
+    try {
+      if (source_.is_captured) events->schema = source_.types.DeclareCaptured(captured_table);
+      added = rows.AddAll(*events);
+    } catch (const Error& error) {
+      if (error.code == SqlState::kDataCorrupted) throw;
+    }
+    if (!added) {
+      calls_to_skip_ = kCallsSkippedAfterFailure;
+      return std::nullopt;
+    }
+    const Event any{.action = Action::kWrite, .schema = events->schema};
+    NoteShape(any);
+    if (!events->writes.empty()) ReportDroppedFields(any);
+    ReportLosses(rows.losses());
+    return DecodedMessages{.changes = rows.Finish(nullptr)};
   }
 
   bool stamps_update_time() const {
@@ -171,8 +201,7 @@ class DebeziumDecoder::Impl {
       Adopt(draft, *std::move(table), event, key);
     }
     // If the target must change, the next decoder reads this message again.
-    if (draft.table == target_ && event.is_write() && (source_.is_local || !event.schema.empty()))
-      ReportDroppedFields(event);
+    if (draft.table == target_ && event.is_write()) ReportDroppedFields(event);
   }
 
   // Throws, leaving the draft as it is, if the message would be bad in that table too.
@@ -222,6 +251,7 @@ class DebeziumDecoder::Impl {
   // A target that follows its source's columns keeps one that the source has dropped. Only a declaration
   // shows that: a message without a schema may leave out any NULL.
   void ReportDroppedFields(const Event& event) {
+    if (!source_.is_local && event.schema.empty()) return;
     if (source_.transfer.schema_changes == SchemaChanges::kIgnore || !target_ || log_ == nullptr) return;
     const debezium::NamedTypes* declared =
         source_.is_local ? &local_fields_ : source_.types.Schema(event.schema);
@@ -262,6 +292,7 @@ class DebeziumDecoder::Impl {
   Log* log_;
   std::shared_ptr<const TableDef> target_;
   Tombstones tombstones_ = Tombstones::kUnknown;
+  int calls_to_skip_ = 0;  // Of DecodeStored().
   RowBuilder::Losses losses_;
   const debezium::NamedTypes* last_declared_ = nullptr;  // Within one batch.
   debezium::NamedTypes local_fields_;
@@ -275,6 +306,11 @@ std::variant<DecodedMessages, TableDef> DebeziumDecoder::Decode(const ColumnPtr&
                                                                 const ColumnPtr& keys,
                                                                 std::span<const CapturedRun> captured) {
   return impl_->Decode(*bodies, keys.get(), captured);
+}
+
+std::optional<DecodedMessages> DebeziumDecoder::DecodeStored(const json::StoredMessages& messages,
+                                                             std::string_view captured_table) {
+  return impl_->DecodeStored(messages, captured_table);
 }
 
 bool DebeziumDecoder::stamps_update_time() const { return impl_->stamps_update_time(); }

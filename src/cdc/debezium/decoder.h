@@ -3,6 +3,7 @@
 // Turns Debezium's JSON messages into changes to a table. docs/debezium.md lists what it reads.
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,6 +14,10 @@
 #include "cdc/change_rows.h"
 
 namespace freshet {
+
+namespace json {
+class StoredMessages;
+}
 
 // The columns that a transfer with FORMAT adds to its source's.
 inline constexpr std::string_view kUpdateTimeColumn = "last_update_timestamp";
@@ -53,6 +58,10 @@ class DebeziumDecoder {
   // with a wider type, to which CAST converts every stored value. A bad message never causes one.
   std::variant<DecodedMessages, TableDef> Decode(const ColumnPtr& bodies, const ColumnPtr& keys,
                                                  std::span<const CapturedRun> captured = {});
+  // What Decode() would give, without putting the messages together or parsing them. Nothing unless all are
+  // plain writes and deletes, like those that Decode() saw last. `captured_table` is as a CapturedRun's.
+  std::optional<DecodedMessages> DecodeStored(const json::StoredMessages& messages,
+                                              std::string_view captured_table = {});
 
   // Whether last_update_timestamp holds commit times rather than a field of the source, as far as the source
   // table and the messages decoded so far tell.

@@ -1,6 +1,9 @@
 #include "cdc/debezium/event_reader.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <utility>
 
 #include "base/limits.h"
 #include "base/names.h"
@@ -69,6 +72,9 @@ void EventReader::Plan() {
   }
   for (const json::Path& path : sequence_paths_) add(path);
   shredder_ = std::make_unique<json::Shredder>(paths);
+  std::vector<json::Need> needs(paths.size(), json::Need::kValue);
+  needs[kBefore] = needs[kAfter] = json::Need::kSkeleton;
+  stored_shredder_ = std::make_unique<json::StoredShredder>(paths, std::move(needs));
   found_.resize(paths.size());
 }
 
@@ -127,38 +133,95 @@ bool EventReader::HoldsNothingElse(Node object, std::span<const Node> values) co
   return bytes == object.size();
 }
 
+bool EventReader::ReadEnvelope(const Node* fixed, Event& event) const {
+  event.action = ActionOf(fixed[kOp], fixed[kSnapshot]).value_or(Action::kNothing);
+  event.schema = fixed[kBeside];
+  event.before = HasValue(fixed[kBefore]) ? fixed[kBefore] : Node();
+  event.after = HasValue(fixed[kAfter]) ? fixed[kAfter] : Node();
+  const int64_t commit_us = CommitTime(fixed[kMicros], fixed[kMillis]).value_or(0);
+  event.commit_us.emplace(commit_us);
+  const bool has_its_image =
+      event.is_write() ? IsObject(event.after) : event.action == Action::kDelete && event.after.empty();
+  return has_its_image && (event.before.empty() || IsObject(event.before)) && commit_us != 0 &&
+         (!envelope_.empty() || event.schema.empty());
+}
+
 Event* EventReader::Read(uint32_t message) {
   const std::string_view body = bodies_->HasValue(message) ? bodies_->Bytes(message) : "";
   if (body.empty()) return &(event_ = {.action = Action::kTombstone});
   if (message >= shredded_end_) ShredFrom(message);
   const uint32_t row = message - shredded_begin_;
   if (std::ranges::binary_search(shredded_.malformed, row)) return nullptr;
-  for (size_t path = 0; path < found_.size(); ++path) {
-    const Column& column = *shredded_.columns[path];
-    found_[path] = column.HasValue(row) ? column.Values<Node>()[row] : Node();
-  }
+  for (size_t path = 0; path < found_.size(); ++path) found_[path] = NodeAt(*shredded_.columns[path], row);
   Event& event = event_;
-  event.action = ActionOf(found_[kOp], found_[kSnapshot]).value_or(Action::kNothing);
-  event.before = HasValue(found_[kBefore]) ? found_[kBefore] : Node();
-  event.after = HasValue(found_[kAfter]) ? found_[kAfter] : Node();
-  const int64_t commit_us = CommitTime(found_[kMicros], found_[kMillis]).value_or(0);
-  const bool has_its_image =
-      event.is_write() ? IsObject(event.after) : event.action == Action::kDelete && event.after.empty();
-  const bool is_plain = has_its_image && (event.before.empty() || IsObject(event.before)) && commit_us != 0 &&
-                        (!envelope_.empty() || found_[kBeside].empty());
-  if (!is_plain) return &(event_ = ReadEvent(TrimJson(body)));
+  if (!ReadEnvelope(found_.data(), event)) return &(event_ = ReadEvent(TrimJson(body)));
 
   const std::span<const Node> found = std::span(found_).subspan(kFixedPaths);
   const std::span<const Node> values = found.first(names_.size());
   event.shape = Shape::kEnvelope;
   event.body = body;
-  event.schema = found_[kBeside];
   event.payload = {};
-  event.commit_us.emplace(commit_us);
   event.after_values = event.is_write() && HoldsNothingElse(event.after, values) ? values : values.first(0);
   event.before_key = found.subspan(names_.size(), key_columns_.size());
   event.sequence = found.last(sequence_paths_.size());
   return &event;
+}
+
+// False unless every write has the same fields, and all are among names_. Messages of one shape share their
+// skeleton, so few are walked.
+bool EventReader::FindFields(const Column& afters, PlainEvents& events) const {
+  std::array<const char*, 64> seen{};
+  std::vector<uint32_t> fields;
+  for (const uint32_t row : events.writes) {
+    const Node after = NodeAt(afters, row);
+    const char*& slot = seen[std::bit_cast<uintptr_t>(after.data()) % (seen.size() - 3)];
+    if (std::exchange(slot, after.data()) == after.data()) continue;
+    fields.clear();
+    for (json::Cursor member(after); member.Next();) {
+      const auto name = std::ranges::lower_bound(names_, member.name());
+      if (name == names_.end() || *name != member.name()) return false;
+      fields.push_back(name - names_.begin());
+    }
+    std::ranges::sort(fields);
+    if (row == events.writes.front()) events.fields = fields;
+    if (fields != events.fields) return false;
+  }
+  return true;
+}
+
+std::optional<PlainEvents> EventReader::ReadStored(const json::StoredMessages& messages) {
+  const size_t count = messages.size();
+  // Messages that are stored as text would be shredded twice if this failed.
+  if (names_.empty() || messages.other_rows().size() > count / 4) return std::nullopt;
+  std::optional<json::StoredPaths> paths = stored_shredder_->Shred(messages);
+  if (!paths) return std::nullopt;
+  const std::vector<uint32_t> all = AllRows(count);
+  std::array<ColumnPtr, kFixedPaths> fixed;
+  for (size_t path = 0; path < kFixedPaths; ++path) fixed[path] = paths->Read(path, all);
+
+  PlainEvents events{.paths = *std::move(paths),
+                     .first_field_path = kFixedPaths,
+                     .first_key_path = kFixedPaths + names_.size(),
+                     .first_sequence_path = kFixedPaths + names_.size() + key_columns_.size(),
+                     .schema = NodeAt(*fixed[kBeside], 0),
+                     .schema_owner = fixed[kBeside],
+                     .actions = std::vector<Action>(count),
+                     .commit_times_us = std::vector<int64_t>(count)};
+  events.writes.reserve(count);
+  events.updates.reserve(count);
+  std::array<Node, kFixedPaths> nodes;
+  Event event;
+  for (uint32_t row = 0; row < count; ++row) {
+    for (size_t path = 0; path < kFixedPaths; ++path) nodes[path] = NodeAt(*fixed[path], row);
+    if (!ReadEnvelope(nodes.data(), event)) return std::nullopt;
+    if (event.schema.data() != events.schema.data() && event.schema != events.schema) return std::nullopt;
+    events.actions[row] = event.action;
+    events.commit_times_us[row] = *event.commit_us;
+    (event.is_write() ? events.writes : events.deletes).push_back(row);
+    if (event.is_write() && !event.before.empty()) events.updates.push_back(row);
+  }
+  if (!FindFields(*fixed[kAfter], events)) return std::nullopt;
+  return events;
 }
 
 }  // namespace freshet::debezium

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "cdc/debezium/events.h"
+#include "cdc/debezium/plain_events.h"
 #include "json/shredder.h"
+#include "json/stored_shredder.h"
 
 namespace freshet::debezium {
 
@@ -23,11 +26,17 @@ class EventReader {
 
   // Messages are read in order. Null if this one is not JSON. The event lasts until the next call.
   Event* Read(uint32_t message);
+  // All at once, if they are plain. The result lasts no longer than the messages.
+  std::optional<PlainEvents> ReadStored(const json::StoredMessages& messages);
 
  private:
   void LearnFrom(const Column& bodies);
   void Plan();
   void ShredFrom(uint32_t message);
+  // `fixed` has a node for each of the paths that every plan begins with. False unless they show a plain
+  // write or delete.
+  bool ReadEnvelope(const json::Node* fixed, Event& event) const;
+  bool FindFields(const Column& afters, PlainEvents& events) const;
   bool HoldsNothingElse(json::Node object, std::span<const json::Node> values) const;
 
   std::vector<std::string> key_columns_;
@@ -36,6 +45,7 @@ class EventReader {
   json::Path envelope_;
   std::vector<std::string> names_;
   std::unique_ptr<json::Shredder> shredder_;
+  std::unique_ptr<json::StoredShredder> stored_shredder_;
 
   const Column* bodies_ = nullptr;
   uint32_t shredded_begin_ = 0;

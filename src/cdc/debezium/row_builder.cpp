@@ -218,7 +218,7 @@ void RowBuilder::Add(const Event& event, uint32_t message, std::string_view key)
     } else if (event.action == Action::kTruncate) {
       const size_t row = AppendRow(RowOp::kTruncate);
       for (const ColumnPtr& column : changes_.rows.columns) column->SetNull(row);
-      if (source_.update_time != UpdateTime::kFromSource) Stamp(event, row);
+      if (source_.update_time != UpdateTime::kFromSource) Stamp(event.commit_us, row);
     } else {
       AddDelete(event, key);
     }
@@ -304,7 +304,7 @@ void RowBuilder::AppendDelete(const Event& event) {
     if (!std::ranges::contains(key_, column)) changes_.rows.columns[column]->SetNull(row);
   }
   for (const size_t column : key_) Store(before_[column], column, row);
-  if (source_.update_time != UpdateTime::kFromSource) Stamp(event, row);
+  if (source_.update_time != UpdateTime::kFromSource) Stamp(event.commit_us, row);
 }
 
 void RowBuilder::AppendWrite(const Event& event) {
@@ -324,7 +324,7 @@ void RowBuilder::AppendWrite(const Event& event) {
     Store(after_[column], column, row);
   }
   for (const size_t column : kept_) unchanged_.emplace_back(row, column);
-  if (source_.update_time == UpdateTime::kStamped) Stamp(event, row);
+  if (source_.update_time == UpdateTime::kStamped) Stamp(event.commit_us, row);
 }
 
 size_t RowBuilder::AppendRow(RowOp op) {
@@ -353,18 +353,18 @@ void RowBuilder::Store(const Cell& cell, size_t column, size_t row) {
   }
 }
 
-void RowBuilder::Stamp(const Event& event, size_t row) {
-  if (!update_time_ || !event.commit_us) return;
+void RowBuilder::Stamp(std::optional<int64_t> commit_us, size_t row) {
+  if (!update_time_ || !commit_us) return;
   Column& column = *changes_.rows.columns[*update_time_];
   column.SetNullLevel(row, 0);
   // Commit times are positive, so the usual types need no division.
   const Kind kind = column.kind();
   if (kind == Kind::kTimestamp64 ||
-      (kind == Kind::kTimestamp && *event.commit_us <= TimeRangeOf(Kind::kTimestamp).max)) {
-    column.Values<int64_t>()[row] = *event.commit_us;
+      (kind == Kind::kTimestamp && *commit_us <= TimeRangeOf(Kind::kTimestamp).max)) {
+    column.Values<int64_t>()[row] = *commit_us;
     return;
   }
-  if (SetMicros(column, row, *event.commit_us)) return;
+  if (SetMicros(column, row, *commit_us)) return;
   throw Error{.code = SqlState::kNumericValueOutOfRange,
               .message = fmt::format("the message's commit time is out of the range of column \"{}\"",
                                      kUpdateTimeColumn),
@@ -400,12 +400,12 @@ RowBuilder::Losses RowBuilder::losses() const {
   return losses;
 }
 
-ChangeRows RowBuilder::Finish(const Column& bodies) {
+ChangeRows RowBuilder::Finish(const Column* bodies) {
   const size_t rows = changes_.ops.size();
   changes_.rows.rows = rows;
   for (const ColumnPtr& column : changes_.rows.columns) {
     column->Resize(rows);
-    if (column->layout() == Layout::kBytes) column->Retain(bodies);
+    if (bodies != nullptr && column->layout() == Layout::kBytes) column->Retain(*bodies);
   }
   changes_.commit_times->Resize(rows);
   if (changes_.sequences) changes_.sequences->Resize(rows);

@@ -6,6 +6,7 @@
 
 #include "cdc/change_rows.h"
 #include "cdc/debezium/events.h"
+#include "cdc/debezium/plain_events.h"
 #include "cdc/debezium/sequence.h"
 #include "cdc/debezium/target_columns.h"
 #include "cdc/debezium/values.h"
@@ -37,11 +38,14 @@ class RowBuilder {
   // Throws, having added nothing, if the message is bad or the target would first have to evolve. Text is
   // left as views of the event. `key` is the message's, and empty if it has none.
   void Add(const Event& event, uint32_t message, std::string_view key);
+  // In the place of every Add(). If it throws or gives false, the builder is of no further use.
+  bool AddAll(PlainEvents& events);
   // Throws if the last row, being a write, lacks a value for a NOT NULL column.
   void CheckRequiredValues() const;
 
   Losses losses() const;
-  ChangeRows Finish(const Column& bodies);
+  // `bodies` are those of the events given to Add(), if any were.
+  ChangeRows Finish(const Column* bodies);
 
  private:
   // What becomes of the fields of one name.
@@ -91,8 +95,13 @@ class RowBuilder {
   void AppendWrite(const Event& event);
   size_t AppendRow(RowOp op);
   void Store(const Cell& cell, size_t column, size_t row);
-  void Stamp(const Event& event, size_t row);
+  void Stamp(std::optional<int64_t> commit_us, size_t row);
   void DropRowsFrom(size_t row);
+
+  bool AddWrites(PlainEvents& events, Slots& slots);
+  bool AddDeletes(PlainEvents& events, const Slots& slots);
+  bool AddSequences(PlainEvents& events);
+  bool StoreAll(const Column& nodes, Rows rows, const Slot& slot, size_t position);
 
   SourceKnowledge& source_;
   const TableDef& target_;

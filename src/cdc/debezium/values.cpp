@@ -5,9 +5,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
+#include <utility>
 
 #include "base/names.h"
+#include "base/short_text.h"
 #include "cdc/debezium/members.h"
 #include "cdc/debezium/numbers.h"
 #include "cdc/debezium/times.h"
@@ -338,20 +341,72 @@ bool IsPlaceholderArray(Node array) {
   return true;
 }
 
-}  // namespace
+[[gnu::always_inline]] inline bool ParseShortInteger(Node value, int64_t& integer) {
+  const int64_t negative = value.front() == '-' ? 1 : 0;
+  uint64_t magnitude = 0;
+  if (!ParseShortDigits({value.data() + negative, value.size() - negative}, magnitude)) return false;
+  integer = (static_cast<int64_t>(magnitude) ^ -negative) + negative;
+  return true;
+}
 
-Loss StoreValue(Node value, const FieldType& field, Column& column, size_t row) {
+// The next two store the usual values, each decided at a glance. False leaves the rest to StoreAnyValue().
+[[gnu::always_inline]] inline bool StoreUsualPlain(Node value, Column& column, size_t row) {
+  const auto store_integer = [&]<typename T>(T) {
+    int64_t integer = 0;
+    if (!ParseShortInteger(value, integer) || !std::in_range<T>(integer)) return false;
+    column.Values<T>()[row] = static_cast<T>(integer);
+    return true;
+  };
+  switch (column.kind()) {
+    case Kind::kString:
+    case Kind::kUtf8:
+      if (value.front() != '"' || Contains(value, '\\')) return false;
+      column.Values<std::string_view>()[row] = {value.data() + 1, value.size() - 2};
+      return true;
+    case Kind::kBool:
+      column.Values<uint8_t>()[row] = value.front() == 't' ? 1 : 0;
+      return (value.front() == 't') | (value.front() == 'f');
+    case Kind::kInt16:
+      return store_integer(int16_t{});
+    case Kind::kInt32:
+      return store_integer(int32_t{});
+    case Kind::kInt64:
+      return store_integer(int64_t{});
+    case Kind::kUint32:
+      return store_integer(uint32_t{});
+    case Kind::kUint64:
+      return store_integer(uint64_t{});
+    case Kind::kDouble:
+      return std::from_chars(value.data(), value.data() + value.size(), column.Values<double>()[row]).ec ==
+             std::errc();
+    default:
+      return false;
+  }
+}
+
+// A count of the column's own unit. The marks for infinity lie outside its range.
+[[gnu::always_inline]] inline bool StoreUsualInstant(Node value, int64_t unit_ns, Column& column,
+                                                     size_t row) {
+  const auto store_count = [&]<Kind kKind, typename T>() {
+    constexpr TimeRange kRange = TimeRangeOf(kKind);
+    int64_t count = 0;
+    if (unit_ns != MicrosPerUnit(kKind) * 1000 || !ParseShortInteger(value, count) || !kRange.Contains(count))
+      return false;
+    column.Values<T>()[row] = static_cast<T>(count);
+    return true;
+  };
+  if (column.kind() == Kind::kDate32) return store_count.operator()<Kind::kDate32, int32_t>();
+  return column.kind() == Kind::kTimestamp64 && store_count.operator()<Kind::kTimestamp64, int64_t>();
+}
+
+[[gnu::noinline]] Loss StoreAnyValue(Node value, const FieldType& field, Column& column, size_t row) {
   switch (field.encoding) {
     case Encoding::kUndeclared:
     case Encoding::kPlain:
     case Encoding::kLong:
     case Encoding::kUnsigned:
     case Encoding::kJsonText:
-      if (value.front() != '"' || !IsText(column.kind()) || value.contains('\\')) {
-        return StorePlain(value, field.encoding, column, row);
-      }
-      column.Values<std::string_view>()[row] = value.substr(1, value.size() - 2);
-      break;
+      return StorePlain(value, field.encoding, column, row);
     case Encoding::kJsonValue:
       StoreJson(value, column, row);
       break;
@@ -371,6 +426,16 @@ Loss StoreValue(Node value, const FieldType& field, Column& column, size_t row) 
       return StoreDeclaredTime(value, field, column, row);
   }
   return Loss::kNone;
+}
+
+}  // namespace
+
+Loss StoreValue(Node value, const FieldType& field, Column& column, size_t row) {
+  const bool is_usual =
+      field.encoding <= Encoding::kLong
+          ? StoreUsualPlain(value, column, row)
+          : field.encoding == Encoding::kInstant && StoreUsualInstant(value, field.unit_ns, column, row);
+  return is_usual ? Loss::kNone : StoreAnyValue(value, field, column, row);
 }
 
 bool IsSpellingOfPlaceholder(Node value) {

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "base/prefetch.h"
+
 namespace freshet::kafka {
 namespace {
 
@@ -14,15 +16,12 @@ constexpr int64_t kEndOfTimestampsMs = 4'291'747'200'000;
 // The library's thread has received the records, so they are not in this core's cache.
 constexpr size_t kPrefetchRecords = 8;
 constexpr size_t kPrefetchBytes = 512;
-constexpr size_t kCacheLineBytes = 64;
 
 // From a value without headers to the next key: a count, a length, flags, a time, an offset and a length.
 constexpr size_t kMostBytesBetweenRecords = 1 + 5 + 1 + 10 + 5 + 5;
 
-void Prefetch(const void* data, size_t size) {
-  for (size_t at = 0; at < std::min(size + kCacheLineBytes, kPrefetchBytes) && size > 0;
-       at += kCacheLineBytes)
-    __builtin_prefetch(static_cast<const char*>(data) + std::min(at, size));
+void PrefetchStart(const void* data, size_t size) {
+  Prefetch({static_cast<const char*>(data), std::min(size, kPrefetchBytes)});
 }
 
 // Fills a column of String? with one allocation.
@@ -86,8 +85,8 @@ Messages CopyRecords(std::span<const rd_kafka_message_t* const> records) {
   for (size_t row = 0; row < records.size(); ++row) {
     if (row + kPrefetchRecords < records.size()) {
       const rd_kafka_message_t& later = *records[row + kPrefetchRecords];
-      Prefetch(later.key, later.key_len);
-      Prefetch(later.payload, later.len);
+      PrefetchStart(later.key, later.key_len);
+      PrefetchStart(later.payload, later.len);
     }
     const rd_kafka_message_t& record = *records[row];
     keys.Set(row, record.key, record.key_len);

@@ -48,9 +48,7 @@ NodePtr CallWithOptions(Binding& call, size_t options_index, Type type, Nodes ar
 
 // The common cases of the common conversions, each decided at a glance. False leaves the rest to StoreNode.
 [[gnu::always_inline]] inline bool ConvertPlainly(json::Node node, std::string_view& text) {
-  const bool has_escape = node.size() <= kShortTextBytes ? ShortText(node.data(), node.size()).Contains('\\')
-                                                         : node.contains('\\');
-  if (node.front() != '"' || has_escape) return false;
+  if (node.front() != '"' || Contains(node, '\\')) return false;
   text = {node.data() + 1, node.size() - 2};
   return true;
 }
