@@ -7,7 +7,6 @@
 #include <string_view>
 
 #include "base/source.h"
-#include "cli/mapped_file.h"
 
 namespace freshet::cli {
 
@@ -31,8 +30,6 @@ class InputFile {
   size_t Read(std::span<char> buffer);
   // Regular files only: where the next Read() starts, counted as size() is.
   void Seek(uint64_t position);
-  // Regular files only: the first size() bytes; null if they must be read instead.
-  std::unique_ptr<MappedFile> Map() const { return MappedFile::Map(descriptor_, origin_, *size_); }
 
  private:
   [[noreturn]] void Fail(std::string_view action, int error_number) const;

@@ -7,7 +7,6 @@
 #include <cstring>
 
 #include "base/limits.h"
-#include "base/prefetch.h"
 #include "cli/progress.h"
 #include "server/api/messages.h"
 #include "topic/topics.h"
@@ -43,39 +42,38 @@ MessageReader::MessageReader(InputFile& file, std::string_view key_separator,
       key_separator_(key_separator),
       cancellation_(cancellation),
       capacity_(kBatchBytes),
-      buffer_(std::make_unique_for_overwrite<char[]>(capacity_)),
-      mapping_(file.size() > kBatchBytes ? file.Map() : nullptr) {}
+      buffer_(std::make_unique_for_overwrite<char[]>(capacity_)) {}
 
-std::span<const OutgoingMessage> MessageReader::Take(Portion portion) {
+std::span<const OutgoingMessage> MessageReader::Next() {
   messages_.clear();
   while (true) {
-    CutLines(portion);
+    CutLines([this] { return messages_.size() == kBatchMessages; });
     if (!messages_.empty() || at_end_) return messages_;
-    if (mapping_ && MoveMapping()) continue;
     MakeRoom();
     Fill();
   }
 }
 
-// Reading takes over for what is out of the ordinary: a very long line, an error, and the end, which may have
-// grown.
-bool MessageReader::MoveMapping() {
+// Small reads into the front of the buffer keep the chunk in the processor's cache. That is quicker than
+// mapping the file.
+std::span<const OutgoingMessage> MessageReader::NextChunk() {
+  constexpr size_t kReadBytes = size_t{64} << 10;
   cancellation_.ThrowIfRequested();
-  discarded_bytes_ += line_begin_;
-  const size_t unfinished = filled_ - line_begin_;
-  const size_t bytes = std::min(kBatchBytes, mapping_->text().size() - discarded_bytes_);
-  line_begin_ = searched_ = filled_ = 0;
-  if (bytes == unfinished || !mapping_->MoveTo(discarded_bytes_, discarded_bytes_ + bytes)) {
-    mapping_.reset();
-    file_.Seek(discarded_bytes_);
-    return false;
+  messages_.clear();
+  MakeRoom();
+  const auto is_full = [this] { return !messages_.empty() && IsChunkFull(messages_.size(), line_begin_); };
+  while (true) {
+    CutLines(is_full);
+    if (is_full() || at_end_ || (filled_ == capacity_ && !messages_.empty())) return messages_;
+    if (filled_ == capacity_) {
+      cancellation_.ThrowIfRequested();
+      MakeRoom();
+    }
+    ReadSome(std::min(kReadBytes, capacity_ - filled_));
   }
-  filled_ = bytes;
-  if (discarded_bytes_ == 0) RefuseOtherThanText(file_.name(), mapping_->text());
-  return true;
 }
 
-// Keeps only the unfinished line, in a larger buffer if it fills this one.
+// Keeps only what has not been cut, in a larger buffer if one line fills this one.
 void MessageReader::MakeRoom() {
   if (line_begin_ > 0) {
     std::memmove(buffer_.get(), buffer_.get() + line_begin_, filled_ - line_begin_);
@@ -92,6 +90,13 @@ void MessageReader::MakeRoom() {
   buffer_ = std::move(larger);
 }
 
+void MessageReader::ReadSome(size_t most_bytes) {
+  const size_t count = file_.Read({buffer_.get() + filled_, most_bytes});
+  filled_ += count;
+  at_end_ = count == 0;
+  if (discarded_bytes_ == 0) RefuseOtherThanText(file_.name(), {buffer_.get(), filled_});
+}
+
 void MessageReader::Fill() {
   do {
     cancellation_.ThrowIfRequested();
@@ -100,29 +105,15 @@ void MessageReader::Fill() {
   const size_t goal = std::min(capacity_, filled_ + kBatchBytes);
   const Stopwatch waited;
   do {
-    const size_t count = file_.Read({buffer_.get() + filled_, goal - filled_});
-    filled_ += count;
-    at_end_ = count == 0;
+    ReadSome(goal - filled_);
   } while (!at_end_ && filled_ < goal && waited.Seconds() < kLongestWaitS && file_.WaitForInput(kPauseMs));
   // Ctrl-C also ends the program that fills a pipe, and the line that it left unfinished is no message.
   cancellation_.ThrowIfRequested();
-  if (discarded_bytes_ == 0) RefuseOtherThanText(file_.name(), {buffer_.get(), filled_});
 }
 
-void MessageReader::CutLines(Portion portion) {
-  // The processor's own prefetching starts anew on every page.
-  constexpr size_t kAheadBytes = 4096;
-  constexpr size_t kPrefetchedBytes = 512;
-  const size_t first = line_begin_;
-  size_t prefetched = searched_;
-  const char* const text = mapping_ ? mapping_->text().data() + discarded_bytes_ : buffer_.get();
-  while (line_begin_ < filled_ && messages_.size() < kBatchMessages &&
-         (portion == Portion::kBatch || messages_.empty() ||
-          !IsChunkFull(messages_.size(), line_begin_ - first))) {
-    for (; prefetched < searched_ && prefetched + kAheadBytes + kPrefetchedBytes < filled_;
-         prefetched += kPrefetchedBytes) {
-      Prefetch<CacheLevel::kSecond>({text + prefetched + kAheadBytes, kPrefetchedBytes});
-    }
+void MessageReader::CutLines(const auto& has_enough) {
+  const char* const text = buffer_.get();
+  while (line_begin_ < filled_ && !has_enough()) {
     const auto* const line_end =
         static_cast<const char*>(std::memchr(text + searched_, '\n', filled_ - searched_));
     searched_ = line_end != nullptr ? line_end - text + 1 : filled_;

@@ -26,24 +26,19 @@ class MessageReader {
   MessageReader(InputFile& file, std::string_view key_separator, const Cancellation& cancellation);
 
   // The next batch, valid until the next call; empty at the end. A bad line throws, naming its place.
-  std::span<const OutgoingMessage> Next() { return Take(Portion::kBatch); }
-  // The same, but no more than fill one of a topic's chunks, so that a batch may take several calls.
-  std::span<const OutgoingMessage> NextChunk() { return Take(Portion::kChunk); }
-
-  bool at_batch_end() const { return searched_ == filled_; }
+  std::span<const OutgoingMessage> Next();
+  // The same for a regular file, but no more than fill one of a topic's chunks.
+  std::span<const OutgoingMessage> NextChunk();
 
   // How much of the file the batches so far cover.
   uint64_t lines_read() const { return lines_read_; }
   uint64_t bytes_read() const { return discarded_bytes_ + line_begin_; }
 
  private:
-  enum class Portion : uint8_t { kBatch, kChunk };
-
-  std::span<const OutgoingMessage> Take(Portion portion);
-  bool MoveMapping();
   void MakeRoom();
+  void ReadSome(size_t most_bytes);
   void Fill();
-  void CutLines(Portion portion);
+  void CutLines(const auto& has_enough);
   void AddLine(std::string_view line);
   [[noreturn]] void RefuseLongLine(uint64_t number, std::string_view part, size_t limit) const;
 
@@ -54,7 +49,6 @@ class MessageReader {
   // line_begin_ <= searched_ <= filled_ <= capacity_, and no line ends in [line_begin_, searched_).
   size_t capacity_;
   std::unique_ptr<char[]> buffer_;
-  std::unique_ptr<MappedFile> mapping_;  // Of a large file, it stands in for the buffer until the last line.
   size_t line_begin_ = 0;
   size_t searched_ = 0;
   size_t filled_ = 0;

@@ -122,12 +122,17 @@ class TopicLoader {
   }
 
   // A chunk is compressed while it is still in the processor's cache from being cut into lines.
+  // Batches start small, so that the transfers have work early, and grow, so that there are few syncs.
   PackedMessages PackBatch(MessageReader& reader) const {
-    const uint64_t end = reader.bytes_read() + MessageReader::kBatchBytes;
+    constexpr uint64_t kLeastBytes = MessageReader::kBatchBytes;
+    const uint64_t done = reader.bytes_read();
+    const uint64_t end = done + std::clamp(done / 4, kLeastBytes, 4 * kLeastBytes);
     PackedMessages batch;
-    do {
-      batch.Add(ToNewMessages(reader.NextChunk(), origin_));
-    } while (!reader.at_batch_end() && reader.bytes_read() < end);
+    while (reader.bytes_read() < end) {
+      const std::span<const OutgoingMessage> chunk = reader.NextChunk();
+      if (chunk.empty()) break;
+      batch.Add(ToNewMessages(chunk, origin_));
+    }
     return batch;
   }
 

@@ -14,13 +14,12 @@ namespace freshet {
 
 class TopicAppender;
 
-// A chunk is large enough to compress well, and small enough to be parsed from the processor's cache. Long
-// messages have many columns, each of which wants many values, so their chunks are larger.
+// A chunk is large enough to compress well and to spread the costs that each has, and small enough to be
+// parsed from the processor's cache.
 constexpr bool IsChunkFull(size_t messages, size_t bytes) {
-  constexpr size_t kUsualBytes = size_t{384} << 10;
-  constexpr size_t kUsualMessages = 1024;
-  return (messages >= kUsualMessages && bytes >= kUsualBytes) || messages >= 4 * kUsualMessages ||
-         bytes >= 4 * kUsualBytes;
+  constexpr size_t kMessages = 4096;
+  constexpr size_t kBytes = size_t{1536} << 10;
+  return messages >= kMessages || bytes >= kBytes;
 }
 
 // Messages without keys or a producer, compressed ahead of their commit. That needs neither the topic nor its
