@@ -28,6 +28,15 @@ int posix_memalign(void** memory, size_t alignment, size_t bytes) noexcept {
 #endif
 
 namespace freshet {
+namespace {
+
+// Batches allocate and free megabytes at a time, and the next one would pay to have its pages cleared again.
+[[gnu::constructor]] void KeepFreeMemoryLonger() {
+  constexpr long kDelayMs = 10'000;
+  mi_option_set(mi_option_purge_delay, kDelayMs);
+}
+
+}  // namespace
 
 void ReturnFreeMemory() { mi_collect(/*force=*/true); }
 

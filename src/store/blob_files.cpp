@@ -21,7 +21,7 @@ constexpr uint64_t kBlobFileBytes = 64 * limits::kMiB;
 constexpr size_t kMostFilesOpenForReading = 64;
 constexpr uint64_t kRecentBytes = 32 * limits::kMiB;
 // The disk then writes while the commit is still being put together.
-constexpr uint64_t kSubmittedBytes = size_t{256} << 10;
+constexpr uint64_t kSubmittedBytes = limits::kMiB;
 
 }  // namespace
 
@@ -150,9 +150,10 @@ BlobRef BlobFiles::Writer::Append(std::string_view value) {
 }
 
 void BlobFiles::Writer::Sync() {
-  for (const Extent& extent : extents_) {
+  for (Extent& extent : extents_) {
+    if (extent.synced == extent.end) continue;
     extent.file->Sync();
-    files_.NoteSynced({extent.file->number(), extent.begin, extent.end});
+    files_.NoteSynced({extent.file->number(), std::exchange(extent.synced, extent.end), extent.end});
   }
 }
 

@@ -65,7 +65,7 @@ class BlobFiles {
    private:
     struct Extent {
       std::shared_ptr<File> file;
-      uint64_t begin;
+      uint64_t synced;  // Where its blobs that are not yet durable begin.
       uint64_t end;
       uint64_t submitted;  // Up to here, the disk has been asked to write.
     };

@@ -116,6 +116,9 @@ class WriteBatch {
   // Runs after a successful commit, on the committing thread.
   void OnCommit(std::function<void()> action);
 
+  // Does now the part of Commit() that makes the large values so far durable, which another thread may do
+  // while this one has other work. If it throws, the batch must be dropped.
+  void SyncBlobs();
   // On return the changes survive a power failure. After an error they are wholly there or wholly absent once
   // the store is opened again. Concurrent commits share a sync. Call it once.
   void Commit();

@@ -155,9 +155,13 @@ void WriteBatch::NoteFreed(Space space, size_t bytes) {
 
 void WriteBatch::OnCommit(std::function<void()> action) { impl_->on_commit.push_back(std::move(action)); }
 
-void WriteBatch::Commit() {
+void WriteBatch::SyncBlobs() {
   impl_->chunk_blobs.Sync();
   impl_->segment_blobs.Sync();
+}
+
+void WriteBatch::Commit() {
+  SyncBlobs();
   try {
     if (impl_->staged_commit != kNoObject) {
       impl_->CommitStaged();

@@ -45,17 +45,15 @@ void ColumnWriter::PrepareIndex(const Snapshot& snapshot, const TableDef& table,
 }
 
 void ColumnWriter::IndexOpenRows() {
-  if (!open_) return;
-  std::vector<KeyIndex::Place> replaced;
-  for (const Unindexed& rows : std::exchange(open_->unindexed, {})) {
-    replaced.resize(rows.hashes.size());
-    index_.ForEachHash(rows.hashes, [&](size_t i) {
-      replaced[i] =
-          index_.Put(rows.keys[i], rows.hashes[i], {open_->slot, static_cast<uint16_t>(rows.first_row + i)});
-    });
-    // In a loop of their own, the cache misses on the bitmaps overlap.
-    for (const KeyIndex::Place place : replaced) Kill(place);
-  }
+  if (!open_ || open_->unindexed.hashes.empty()) return;
+  const Unindexed rows = std::exchange(open_->unindexed, {});
+  const size_t first_row = open_->rows.rows - rows.hashes.size();
+  std::vector<KeyIndex::Place> replaced(rows.hashes.size());
+  index_.ForEachHashByShard(rows.hashes, [&, next = replaced.data()](size_t i, uint64_t hash) mutable {
+    *next++ = index_.Put(rows.keys[i], hash, {open_->slot, static_cast<uint16_t>(first_row + i)});
+  });
+  // In a loop of their own, the cache misses on the bitmaps overlap.
+  for (const KeyIndex::Place place : replaced) Kill(place);
 }
 
 void ColumnWriter::IndexAllKeys(const Snapshot& snapshot, const TableDef& table) {
@@ -139,13 +137,15 @@ void ColumnWriter::Upsert(const ColumnCommit& commit, const Batch& rows, const E
       open.rows.columns[i]->Append(*rows.columns[i], begin, end - begin);
     open.rows.rows += end - begin;
     live_rows_ += end - begin;
-    Unindexed& added = open.unindexed.emplace_back(keys.Slice(begin, end - begin), first);
-    added.hashes.resize(end - begin);
-    for (size_t i = 0; i < added.hashes.size(); ++i) {
-      open.builder.AddHash(added.hashes[i] = StableHash(added.keys[i]));
-      open.builder.Cover(added.keys[i]);
+    std::vector<uint64_t>& hashes = open.unindexed.hashes;
+    open.unindexed.keys.Append(keys, begin, end - begin);
+    hashes.resize(open.unindexed.keys.size());
+    uint64_t* next_hash = hashes.data() + hashes.size() - (end - begin);
+    for (size_t row = begin; row < end; ++row) {
+      open.builder.AddHash(*next_hash++ = StableHash(keys[row]));
+      open.builder.Cover(keys[row]);
     }
-    if (!has_room()) Seal(commit);
+    if (!has_room()) Seal(commit, /*is_last=*/false);
   }
 }
 
@@ -156,13 +156,16 @@ void ColumnWriter::Erase(const ColumnCommit& commit, const EncodedKeys& keys) {
                    [&](size_t, std::string_view key, uint64_t hash) { Kill(index.Erase(key, hash)); });
 }
 
-void ColumnWriter::Seal(const ColumnCommit& commit) {
+void ColumnWriter::Seal(const ColumnCommit& commit, bool is_last) {
   const OpenSegment& open = *open_;
   SegmentInfo& info = segments_[open.slot]->info;
-  auto written =
-      std::async(open.rows.rows >= kSegmentRows / 8 ? std::launch::async : std::launch::deferred, [&] {
-        return open.builder.Write(commit.batch, commit.table, info.id, open.rows, AllRows(open.rows.rows));
-      });
+  const bool is_large = open.rows.rows >= kSegmentRows / 8;
+  auto written = std::async(is_large ? std::launch::async : std::launch::deferred, [&] {
+    SegmentInfo made =
+        open.builder.Write(commit.batch, commit.table, info.id, open.rows, AllRows(open.rows.rows));
+    if (is_large && is_last) commit.batch.SyncBlobs();
+    return made;
+  });
   IndexOpenRows();
   info = written.get();
   open_.reset();
@@ -199,7 +202,9 @@ void ColumnWriter::Replace(const ColumnCommit& commit, std::span<const SegmentIn
 }
 
 void ColumnWriter::Finish(const ColumnCommit& commit) {
-  if (open_) Seal(commit);
+  if (open_) Seal(commit, /*is_last=*/true);
+  // The store takes keys more quickly in their order.
+  std::ranges::sort(changed_slots_, {}, [this](uint32_t slot) { return segments_[slot]->info.id; });
   for (const uint32_t slot : std::exchange(changed_slots_, {})) {
     SegmentState& segment = *segments_[slot];
     segment.dead_rows_changed = false;

@@ -64,7 +64,6 @@ class ColumnWriter {
  private:
   struct Unindexed {
     EncodedKeys keys;
-    size_t first_row;
     std::vector<uint64_t> hashes;  // One for each row.
   };
 
@@ -75,7 +74,7 @@ class ColumnWriter {
     size_t bytes = 0;
     SegmentBuilder builder{Effort::kQuick};
     // Its last rows are not in the index yet: that is done while the segment is compressed and written.
-    std::vector<Unindexed> unindexed;
+    Unindexed unindexed;
   };
 
   // The index, holding at least those of `keys` that have a row.
@@ -87,7 +86,7 @@ class ColumnWriter {
   void RemoveSegment(const ColumnCommit& commit, uint32_t slot);
   RowAddress AddressOf(KeyIndex::Place place) const;
   void Kill(KeyIndex::Place place);
-  void Seal(const ColumnCommit& commit);
+  void Seal(const ColumnCommit& commit, bool is_last);
 
   std::vector<std::unique_ptr<SegmentState>> segments_;  // The index names a segment by its slot here.
   std::unordered_map<ObjectId, uint32_t> slot_of_;

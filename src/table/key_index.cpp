@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 #include <utility>
 
 #include "base/hash.h"
@@ -88,11 +89,13 @@ size_t KeyIndex::Shard::FittingSlotWords() const {
 }
 
 void KeyIndex::Shard::MakeRoom() {
-  if ((used_ + 1) * 5 <= slots_ * 4) return;
+  if (used_ < most_used_) return;
   Shard grown;
-  // Growing costs time and spare slots cost memory, so the steps shrink as the index grows.
-  const size_t bytes = words_.size() * sizeof words_[0];
-  grown.slots_ = bytes < limits::kMiB ? slots_ * 4 : bytes < 6 * limits::kMiB ? slots_ * 2 : slots_ * 4 / 3;
+  // Growing costs time and spare slots cost memory, so the steps shrink as the index grows. In between, it
+  // has outgrown the processor's cache while memory is still no concern, and short probes matter most.
+  const auto is_small = [](const Words& words) { return std::span(words).size_bytes() < limits::kMiB; };
+  const auto is_large = [](const Words& words) { return std::span(words).size_bytes() >= 6 * limits::kMiB; };
+  grown.slots_ = is_small(words_) ? slots_ * 4 : is_large(words_) ? slots_ * 4 / 3 : slots_ * 2;
   grown.slot_words_ = FittingSlotWords();
   grown.words_.assign(grown.slots_ * grown.slot_words_ + kSpareWords, 0);
   for (size_t slot = 0; slot < slots_; ++slot) {
@@ -109,6 +112,7 @@ void KeyIndex::Shard::MakeRoom() {
   std::swap(slot_words_, grown.slot_words_);
   std::swap(words_, grown.words_);
   std::swap(on_heap_, grown.on_heap_);
+  most_used_ = is_small(words_) || is_large(words_) ? slots_ * 4 / 5 : slots_ / 2;
 }
 
 void KeyIndex::Shard::Free(size_t slot) {
@@ -132,6 +136,18 @@ std::vector<uint64_t> KeyIndex::Hashes(const EncodedKeys& keys, Rows rows) {
   std::vector<uint64_t> hashes(rows.size());
   for (size_t i = 0; i < rows.size(); ++i) hashes[i] = StableHash(keys[rows[i]]);
   return hashes;
+}
+
+KeyIndex::ByShard::ByShard(std::span<const uint64_t> unsorted)
+    : hashes(unsorted.size()), origins(unsorted.size()) {
+  std::array<uint32_t, 1 << kShardBits> next{};
+  for (const uint64_t hash : unsorted) ++next[ShardOf(hash)];
+  std::exclusive_scan(next.begin(), next.end(), next.begin(), 0U);
+  for (uint32_t i = 0; i < unsorted.size(); ++i) {
+    const uint32_t at = next[ShardOf(unsorted[i])]++;
+    hashes[at] = unsorted[i];
+    origins[at] = i;
+  }
 }
 
 KeyIndex::Place KeyIndex::Find(std::string_view key, uint64_t hash) const {

@@ -30,7 +30,31 @@ class KeyIndex {
   Place Put(std::string_view key, uint64_t hash, Place place);
   Place Erase(std::string_view key, uint64_t hash);
 
-  // Calls `visit(i)` for each hash in order, having fetched its slot into the cache beforehand.
+  // Calls `visit(i, key, hash)` for each keys[rows[i]] in order, having fetched its slot into the cache.
+  template <typename Visitor>
+  void ForEachKey(const EncodedKeys& keys, Rows rows, Visitor visit) const {
+    const std::vector<uint64_t> hashes = Hashes(keys, rows);
+    ForEachHash(hashes, [&](size_t i) { visit(i, keys[rows[i]], hashes[i]); });
+  }
+
+  // The same, calling `visit(i, hashes[i])` a shard at a time, which spares the processor's cache of page
+  // addresses. Equal hashes keep their order.
+  template <typename Visitor>
+  void ForEachHashByShard(std::span<const uint64_t> hashes, Visitor visit) const {
+    const ByShard sorted(hashes);
+    ForEachHash(sorted.hashes, [&](size_t i) { visit(sorted.origins[i], sorted.hashes[i]); });
+  }
+
+ private:
+  struct Slot;
+
+  struct ByShard {
+    explicit ByShard(std::span<const uint64_t> unsorted);
+
+    std::vector<uint64_t> hashes;
+    std::vector<uint32_t> origins;
+  };
+
   template <typename Visitor>
   void ForEachHash(std::span<const uint64_t> hashes, Visitor visit) const {
     constexpr size_t kAhead = 16;
@@ -39,16 +63,6 @@ class KeyIndex {
       if (i >= kAhead) visit(i - kAhead);
     }
   }
-
-  // The same, calling `visit(i, key, hash)` for keys[rows[i]].
-  template <typename Visitor>
-  void ForEachKey(const EncodedKeys& keys, Rows rows, Visitor visit) const {
-    const std::vector<uint64_t> hashes = Hashes(keys, rows);
-    ForEachHash(hashes, [&](size_t i) { visit(i, keys[rows[i]], hashes[i]); });
-  }
-
- private:
-  struct Slot;
 
   // Linear probing. Shards grow one at a time, so the index never needs room for two copies of itself.
   class Shard {
@@ -67,9 +81,8 @@ class KeyIndex {
 
     [[gnu::always_inline]] void Prefetch(uint64_t hash) const {
       const uint32_t* home = words_.data() + Home(static_cast<uint32_t>(hash)) * slot_words_;
-      // Most probes end at the first or the second slot.
-      __builtin_prefetch(home);
-      __builtin_prefetch(home + 2 * slot_words_ - 1);
+      // Nearly every probe ends within these lines.
+      for (size_t word = 0; word <= kSpareWords; word += kWordsPerCacheLine) __builtin_prefetch(home + word);
     }
 
    private:
@@ -86,6 +99,7 @@ class KeyIndex {
     size_t slot_words_ = 6;
     mutable Words words_ = Words(slots_ * slot_words_ + kSpareWords);
     size_t used_ = 0;
+    size_t most_used_ = 3;
     size_t on_heap_ = 0;
   };
 

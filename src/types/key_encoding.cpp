@@ -97,13 +97,12 @@ void AppendKey(std::string& out, const Column& column, size_t row) {
   }
 }
 
-EncodedKeys EncodedKeys::Slice(size_t begin, size_t count) const {
-  EncodedKeys slice;
-  const size_t first = starts_[begin];
-  slice.bytes_.assign(bytes_, first, starts_[begin + count] - first);
-  slice.starts_.assign_range(std::span(starts_).subspan(begin, count + 1));
-  for (size_t& start : slice.starts_) start -= first;
-  return slice;
+void EncodedKeys::Append(const EncodedKeys& other, size_t begin, size_t count) {
+  const size_t first = other.starts_[begin];
+  const size_t shift = bytes_.size() - first;
+  bytes_.append(other.bytes_, first, other.starts_[begin + count] - first);
+  starts_.append_range(std::span(other.starts_).subspan(begin + 1, count));
+  for (size_t& start : std::span(starts_).last(count)) start += shift;
 }
 
 EncodedKeys::EncodedKeys(std::span<const ColumnPtr> columns, size_t rows) : starts_(rows + 1) {

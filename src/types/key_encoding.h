@@ -20,8 +20,7 @@ class EncodedKeys {
   EncodedKeys(std::span<const ColumnPtr> columns, size_t rows);
 
   void Add(std::string_view key) { starts_.push_back(bytes_.append(key).size()); }
-
-  EncodedKeys Slice(size_t begin, size_t count) const;
+  void Append(const EncodedKeys& other, size_t begin, size_t count);
 
   size_t size() const { return starts_.size() - 1; }
   std::string_view operator[](size_t row) const {
