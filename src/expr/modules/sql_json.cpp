@@ -114,7 +114,7 @@ class RowEvaluator {
       call_.Charge(node.size() + 1);
       array.append(array.size() > 1 ? "," : "").append(node);
     }
-    CheckJsonDepth(array += ']');
+    CheckJsonLimits(array += ']');
     SetContainer(array);
   }
 

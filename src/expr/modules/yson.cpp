@@ -224,7 +224,7 @@ void AddConversions(Registry& registry) {
                          run.ForEachRow([&](uint32_t row) {
                            text.clear();
                            AppendNode(text, run.arg(0), row);
-                           CheckJsonDepth(text);
+                           CheckJsonLimits(text);
                            run.SetText(run.out(), row, text);
                          });
                        });

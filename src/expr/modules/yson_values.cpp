@@ -232,7 +232,7 @@ void AppendNode(std::string& out, const Column& column, size_t row) {
   }
 }
 
-void CheckJsonDepth(std::string_view text) {
+void CheckJsonLimits(std::string_view text) {
   if (text.size() <= 2 * limits::kJsonDepth || IsValidJson(text)) return;
   CheckJsonValueCount(text);
   throw Error{.code = SqlState::kProgramLimitExceeded,

@@ -35,6 +35,6 @@ bool StoreNode(KernelCall& call, json::Node node, JsonOptions options, const Typ
 // Yson::From: appends the value as a node.
 void AppendNode(std::string& out, const Column& column, size_t row);
 // Throws if text that was put together from nodes is nested too deeply to be one.
-void CheckJsonDepth(std::string_view text);
+void CheckJsonLimits(std::string_view text);
 
 }  // namespace freshet::expr
