@@ -15,7 +15,7 @@ dependencies:
   - libcrc32c=1.1
   - lz4-c=1.10
   - xxhash=0.8
-  - mimalloc=3.2
+  - mimalloc=3.2.7
   - fmt=12.2
   - cli11=2.7
   - re2=2025.11.05

@@ -1,14 +1,14 @@
 #include "base/allocator.h"
 
+#include <malloc.h>
 #include <mimalloc.h>
+
+#include <cstdlib>
 
 #ifndef FRESHET_SANITIZED
 
-#include <mimalloc-new-delete.h>
-
 // The functions that glibc's manual lists under "Replacing malloc"; our build of mimalloc does not define
-// them. Replacing only `new` would not do, since RocksDB asks malloc_usable_size() about what `new` gave.
-// NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
+// them. `new` calls these. mimalloc's own would abort where it should throw std::bad_alloc.
 extern "C" {
 void* malloc(size_t bytes) noexcept { return mi_malloc(bytes); }
 void* calloc(size_t count, size_t bytes) noexcept { return mi_calloc(count, bytes); }
@@ -23,7 +23,6 @@ int posix_memalign(void** memory, size_t alignment, size_t bytes) noexcept {
   return mi_posix_memalign(memory, alignment, bytes);
 }
 }
-// NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
 
 #endif
 
@@ -31,9 +30,12 @@ namespace freshet {
 namespace {
 
 // Batches allocate and free megabytes at a time, and the next one would pay to have its pages cleared again.
-[[gnu::constructor]] void KeepFreeMemoryLonger() {
-  constexpr long kDelayMs = 10'000;
-  mi_option_set(mi_option_purge_delay, kDelayMs);
+// A very large block goes back at once, or a growing vector would keep all its earlier sizes.
+[[gnu::constructor]] void ChooseWhatIsKept() {
+  constexpr long kKeptMs = 10'000;
+  constexpr long kLargestKeptKiB = 16 << 10;
+  mi_option_set(mi_option_purge_delay, kKeptMs);
+  mi_option_set(mi_option_arena_max_object_size, kLargestKeptKiB);
 }
 
 }  // namespace

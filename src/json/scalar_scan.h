@@ -71,7 +71,7 @@ FRESHET_AVX2 [[gnu::always_inline]] inline size_t ShortNumberOrWordBytes(const c
   const size_t size = sign + whole + point + fraction;
   const size_t is_number = (whole > 0) & ((at[sign] != '0') | (whole == 1)) & (fraction >= point) &
                            (size < kWindow) & ((at[size] | 0x20) != 'e');
-  const auto starts_with = [at](const char* word) { return std::memcmp(at, word, 4) == 0; };
+  const auto starts_with = [at](const char* word) -> size_t { return std::memcmp(at, word, 4) == 0; };
   const size_t is_false = starts_with("fals") & (at[4] == 'e');
   const size_t is_word = starts_with("null") | starts_with("true") | is_false;
   const size_t found = size * is_number + 4 * is_word + is_false;
