@@ -27,11 +27,9 @@ class ParameterReader {
     } else if (IsPrimitive(value->kind())) {
       ReadPrimitive(text_, *value, 0);
     } else {
+      CheckJsonValueCount(text_);
       outline_ = json_.Outline(text_);
-      if (outline_.empty()) {
-        CheckJsonValueCount(text_);
-        Fail("Its text is not valid JSON.");
-      }
+      if (outline_.empty()) Fail("Its text is not valid JSON.");
       ReadJson(0, *value, 0);
     }
     return value;

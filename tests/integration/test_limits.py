@@ -20,6 +20,7 @@ MEASURED = """
 import resource, subprocess, sys
 print(subprocess.call(sys.argv[1:]), resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
+AS_JSON = {"Content-Type": "application/json"}
 FEED = "ADD CHANGEFEED f WITH (FORMAT = 'DEBEZIUM_JSON', MODE = 'NEW_AND_OLD_IMAGES')"
 
 
@@ -70,19 +71,26 @@ def test_a_query_that_would_build_huge_values_is_refused_and_gives_its_memory_ba
     assert peak_kib_of(server) < MOST_KIB
 
 
-def test_a_request_of_dense_json_is_refused(serve):
+@pytest.mark.parametrize(
+    ("parameters", "words"),
+    [
+        (lambda: f'{{"p": {dense_json(30_000_000)}}}', "more than 8388608 values"),
+        (lambda: f'{{"p": "{dense_json(30_000_000)}"}}', "more than 8388608 values"),
+        (lambda: "{" + listed('"{n}":1', 1_000_000, ",") + "}", "more than 100000 members"),
+    ],
+    ids=["values", "values in a text", "members"],
+)
+def test_a_request_of_dense_json_is_refused(serve, parameters, words):
     server = serve()
-    dense = dense_json(30_000_000)
-    as_json = {"Content-Type": "application/json"}
-    for parameters, words in [
-        (f'{{"p": {dense}}}', "more than 8388608 values"),
-        (f'{{"p": "{dense}"}}', "more than 8388608 values"),
-        ("{" + listed('"{n}":1', 1_000_000, ",") + "}", "more than 100000 members"),
-    ]:
-        body = f'{{"script": "DECLARE $p AS Struct<a: Int32>; SELECT $p", "parameters": {parameters}}}'
-        assert words in server.request("POST", "/v1/query", body, as_json).error()["message"]
+    body = f'{{"script": "DECLARE $p AS Struct<a: Int32>; SELECT $p", "parameters": {parameters()}}}'
+    assert words in server.request("POST", "/v1/query", body, AS_JSON).error()["message"]
+    assert peak_kib_of(server) < MOST_KIB
+
+
+def test_a_topics_request_of_dense_json_is_refused(serve):
+    server = serve()
     server.query("CREATE TOPIC m")
-    assert server.request("POST", "/v1/topics/m", dense, as_json).error()["code"] == "54000"
+    assert server.request("POST", "/v1/topics/m", dense_json(30_000_000), AS_JSON).error()["code"] == "54000"
     assert peak_kib_of(server) < MOST_KIB
 
 

@@ -365,7 +365,7 @@ bool IsPlaceholderArray(Node array) {
       return true;
     case Kind::kBool:
       column.Values<uint8_t>()[row] = value.front() == 't' ? 1 : 0;
-      return (value.front() == 't') | (value.front() == 'f');
+      return value.front() == 't' || value.front() == 'f';
     case Kind::kInt16:
       return store_integer(int16_t{});
     case Kind::kInt32:
