@@ -48,6 +48,8 @@ elseif(FRESHET_FUZZ)
   endforeach()
 endif()
 
+# Clang's own headers declare posix_memalign again, in a way that it accepts only ahead of our definition.
+set_source_files_properties(src/base/allocator.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(FRESHET_FUZZ OR CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   target_compile_definitions(freshet_base PRIVATE FRESHET_SANITIZED)
 endif()

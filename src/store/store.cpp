@@ -84,7 +84,9 @@ void CreateStore(const DataDirectory& directory) {
                 .hint = "Run freshet restore again."};
   }
   rocksdb::Options options(DatabaseOptions(), {});
-  ThrowIfFailed(rocksdb::DestroyDB(directory.draft_path(), options));
+  // Otherwise this makes the folder first, and takes a full disk for a missing file.
+  if (std::filesystem::exists(directory.draft_path()))
+    ThrowIfFailed(rocksdb::DestroyDB(directory.draft_path(), options));
   options.create_if_missing = true;
   std::unique_ptr<rocksdb::DB> draft;
   ThrowIfFailed(rocksdb::DB::Open(options, directory.draft_path(), &draft));
