@@ -4,6 +4,7 @@
 #include <rocksdb/cache.h>
 #include <rocksdb/file_checksum.h>
 #include <rocksdb/filter_policy.h>
+#include <rocksdb/listener.h>
 #include <rocksdb/table.h>
 #include <rocksdb/table_properties.h>
 #include <rocksdb/utilities/table_properties_collectors.h>
@@ -30,8 +31,28 @@ using limits::kMiB;
 // Ids are reserved on disk this many at a time, so that giving one out rarely costs a sync.
 constexpr ObjectId kIdLease = ObjectId{1} << 20;
 
+// A commit whose sync failed may be whole in the log, and absent from memory. After a full disk RocksDB
+// resumes by flushing one family at a time, and a crash meanwhile would replay that commit into only some of
+// them. So this asks for a restart instead. The option atomic_flush is no way out: it hangs if a folder's
+// sync fails.
+class FailedSyncIsFatal final : public rocksdb::EventListener {
+ public:
+  void OnBackgroundError(rocksdb::BackgroundErrorReason reason, rocksdb::Status* error) override {
+    const std::string text = error->ToString();
+    if (reason == rocksdb::BackgroundErrorReason::kWriteCallback &&
+        (text.contains("While fdatasync") || text.contains("While fsync"))) {
+      *error = rocksdb::Status(*error, rocksdb::Status::kFatalError);
+    }
+  }
+
+  void OnErrorRecoveryBegin(rocksdb::BackgroundErrorReason, rocksdb::Status error, bool* resumes) override {
+    if (error.severity() >= rocksdb::Status::kFatalError) *resumes = false;
+  }
+};
+
 rocksdb::DBOptions DatabaseOptions() {
   rocksdb::DBOptions options;
+  options.listeners.push_back(std::make_shared<FailedSyncIsFatal>());
   // The default mode opens "successfully" without the commits that follow a damaged byte of the log.
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
   // Blocks have checksums anyway; these cover every byte of a file, for a check or a backup.

@@ -34,7 +34,8 @@ Disk::~Disk() {
 
 void Disk::Arm(const Fault& fault) {
   const std::scoped_lock lock(disk_mutex);
-  fault_ = {fault.kind, calls_ + fault.after_calls};
+  fault_ = fault;
+  fault_->after_calls += calls_;
 }
 
 void Disk::Mend() {
@@ -62,6 +63,8 @@ bool Disk::Strikes(const FileCall& call) {
   const bool needs_no_room = call.kind == FileCall::Kind::kRemove || call.kind == FileCall::Kind::kResize;
   const uint64_t number = calls_++;
   if (!fault_ || number < fault_->after_calls) return false;
+  if (fault_->waits_for_log_sync && (call.kind != FileCall::Kind::kSync || !call.path.ends_with(".log")))
+    return false;
   if (needs_no_room &&
       (fault_->kind == Fault::Kind::kFullOnce || fault_->kind == Fault::Kind::kFullUntilMended))
     return false;

@@ -28,6 +28,7 @@ struct Fault {
 
   Kind kind;
   uint64_t after_calls;  // If it strikes a write, half of the bytes get through.
+  bool waits_for_log_sync = false;
 };
 
 // Watches the files under `root`. Thread-safe; there is one at a time.

@@ -21,7 +21,8 @@ namespace freshet::torture {
 namespace {
 
 constexpr std::string_view kUsage =
-    "usage: torture [--one-in N] [--seed N] [--round N] [--jobs N] [kills|cuts|errors|flips|sabotage]...\n";
+    "usage: torture [--one-in N] [--seed N] [--round N] [--jobs N]\n"
+    "               [kills|cuts|errors|syncs|flips|sabotage]...\n";
 
 struct Plan {
   uint64_t seed = std::random_device()();
@@ -87,6 +88,13 @@ bool Errors(const Plan& plan) {
   return passed;
 }
 
+bool Syncs(const Plan& plan) {
+  const bool passed = RunRounds(plan, "syncs", FailedSyncRound, 300);
+  fmt::print("{} failed syncs of the log, and {} power cuts after them\n", plan.tally.failed_syncs.load(),
+             plan.tally.cuts_after_failed_syncs.load());
+  return passed;
+}
+
 bool Flips(const Plan& plan) {
   const bool passed = RunRounds(plan, "flips", FlipRound, 50);
   fmt::print("{} flipped bytes, {} of them reported and the others without effect\n", plan.tally.flips.load(),
@@ -133,7 +141,8 @@ int Main(int count, char** arguments) {
                                           {"round", required_argument, nullptr, 'r'},
                                           {"jobs", required_argument, nullptr, 'j'}}};
   const std::map<std::string_view, bool (*)(const Plan&)> trials = {
-      {"kills", Kills}, {"cuts", Cuts}, {"errors", Errors}, {"flips", Flips}, {"sabotage", Sabotages}};
+      {"kills", Kills}, {"cuts", Cuts},   {"errors", Errors},
+      {"syncs", Syncs}, {"flips", Flips}, {"sabotage", Sabotages}};
   Plan plan;
   bool is_understood = true;
   for (int letter = 0; (letter = getopt_long(count, arguments, "", options.data(), nullptr)) != -1;) {
@@ -144,7 +153,7 @@ int Main(int count, char** arguments) {
     if (letter == '?') is_understood = false;
   }
   std::vector<std::string_view> names(arguments + optind, arguments + count);
-  if (names.empty()) names = {"kills", "cuts", "errors", "flips", "sabotage"};
+  if (names.empty()) names = {"kills", "cuts", "errors", "syncs", "flips", "sabotage"};
   if (!is_understood || plan.jobs == 0 || plan.one_in == 0 ||
       !std::ranges::all_of(names, [&](std::string_view name) { return trials.contains(name); })) {
     fmt::print(stderr, kUsage);

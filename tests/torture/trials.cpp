@@ -216,6 +216,40 @@ void DiskErrorRound(const Round& round) {
   ++round.tally.errors;
 }
 
+// A commit whose sync found the disk full may be whole in the log and absent from memory. The power is cut at
+// each stage of the flush that follows, be it to resume or to open the store again.
+void FailedSyncRound(const Round& round) {
+  constexpr size_t kMostCuts = 6;
+  Dice dice(round.seed, round.number);
+  const uint64_t seed = dice.Next();
+  Site site;
+  Disk disk(site.root.path(), site.progress);
+  {
+    Life life(site.root.path(), seed, site.progress);
+    life.Compare();
+    life.Run(2);
+    disk.Arm({Fault::Kind::kFullOnce, dice.Between<uint64_t>(0, 60), /*waits_for_log_sync=*/true});
+    try {
+      while (!disk.struck_at()) life.Run(1);
+    } catch (const Error& error) {
+      if (!disk.struck_at() || (error.code != SqlState::kDiskFull && error.code != SqlState::kIoError)) throw;
+    }
+    life.Resume();
+  }
+  Life(site.root.path(), seed, site.progress).Compare();
+  std::vector<FileCall> journal = disk.journal();
+  journal.at(*disk.struck_at()).kind = FileCall::Kind::kSync;  // The bytes got there in spite of the error.
+  std::vector<size_t> calls;
+  for (size_t call = *disk.struck_at(); call + 1 < journal.size() && calls.size() < kMostCuts; ++call) {
+    const bool is_stage =
+        journal[call].kind == FileCall::Kind::kSync && journal[call].path.contains("MANIFEST");
+    if (is_stage) calls.insert(calls.end(), {call, call + 1});
+  }
+  CutBefore(calls, journal, Replay({}), seed, dice);
+  ++round.tally.failed_syncs;
+  round.tally.cuts_after_failed_syncs += calls.size();
+}
+
 void FlipRound(const Round& round) {
   Dice dice(round.seed, round.number);
   const uint64_t seed = dice.Next();

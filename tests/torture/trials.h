@@ -15,6 +15,7 @@ struct Tally {
   Count cuts, cuts_in_recovery;
   Count calls;  // To the file system, in a run without a fault.
   Count errors, errors_returned, restarts_for_errors, restarts_for_staged, restarts_for_room;
+  Count failed_syncs, cuts_after_failed_syncs;
   Count flips, flips_reported;
 };
 
@@ -34,6 +35,8 @@ void PowerCutRound(const Round& round);
 void CountCalls(const Round& round);
 inline constexpr int kErrorsPerCall = 3;
 void DiskErrorRound(const Round& round);
+
+void FailedSyncRound(const Round& round);
 
 // A flip in each file.
 void FlipRound(const Round& round);
