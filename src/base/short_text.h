@@ -141,9 +141,19 @@ class ShortText {
 };
 
 inline bool SameText(std::string_view left, std::string_view right) {
-  if (left.size() > kShortTextBytes) return left == right;
-  return left.size() == right.size() &&
-         ShortText(left.data(), left.size()) == ShortText(right.data(), left.size());
+#ifdef __SSE2__
+  if (left.size() - 1 < kShortTextBytes && !right.empty() && MayReadAhead(left.data(), kShortTextBytes) &&
+      MayReadAhead(right.data(), kShortTextBytes)) [[likely]] {
+    const auto equal = [&](size_t half) -> uint32_t {
+      return _mm_movemask_epi8(
+          _mm_cmpeq_epi8(_mm_loadu_si128(reinterpret_cast<const __m128i*>(left.data()) + half),
+                         _mm_loadu_si128(reinterpret_cast<const __m128i*>(right.data()) + half)));
+    };
+    const uint32_t differences = ~(equal(0) | equal(1) << 16) << (kShortTextBytes - left.size());
+    return (differences | (left.size() ^ right.size())) == 0;
+  }
+#endif
+  return left == right;
 }
 
 }  // namespace freshet

@@ -119,7 +119,11 @@ std::vector<uint32_t> Shapes::Match(std::span<const std::string_view> texts, con
           MatchBlock(texts.subspan(first, std::min(block, texts.size() - first)), first, visit, missed);
     std::ranges::sort(missed);
     credit_ += static_cast<int64_t>(matches) * kMatchReward;
-    if (matches < texts.size() / 8 && tree_.bytes() > kMaxLearnedBytes / 8) texts_to_skip_ = kPauseTexts;
+    if (matches >= texts.size() / 8) {
+      last_pause_ = 0;
+    } else if (tree_.bytes() > kMaxLearnedBytes / 8) {
+      texts_to_skip_ = last_pause_ = std::clamp(2 * last_pause_, kPauseTexts, 16 * kPauseTexts);
+    }
   }
   for (const uint32_t row : missed) missed_bytes_ += texts[row].size();
   credit_ = std::min(credit_ + std::ssize(missed) * (texts_to_skip_ > 0 ? 1 : kMissReward), kMaxCredit);

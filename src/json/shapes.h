@@ -73,6 +73,7 @@ class Shapes {
   size_t missed_bytes_ = 0;  // Since the program was made.
   int64_t credit_ = kMaxCredit;
   size_t texts_to_skip_ = 0;  // While hardly anything matches, trying costs more than it saves.
+  size_t last_pause_ = 0;
 
   std::vector<std::string_view> padded_;
   std::string copies_;

@@ -1,6 +1,7 @@
-// A block starts with the number of bits that it keeps of each byte: 8, or else 0, 1, 2 or 4 and the least
+// A block starts with the number of bits that it keeps of each byte: 8, or else 0, 1, 2, 4 or 7 and the least
 // byte, which is taken off all. That halves digits, lengths and codes, and leaves nothing of a constant. Then
-// come a varint, which is the size of an LZ4 block or 0, and the packed bytes.
+// come a varint, which is the size of an LZ4 block or 0, and the packed bytes. Seven bits are for ASCII: of
+// every eight words the last lies in the top bits of the others, and what is left over stays as it is.
 //
 // Numbers are a block for each byte position, so that their equal high bytes are constants.
 
@@ -10,22 +11,29 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <memory>
 
 #include "base/error.h"
+#include "base/short_text.h"
 #include "types/layout.h"
 
 namespace freshet {
 namespace {
 
 constexpr size_t kFewestBytesToSearch = 64;
+constexpr uint8_t kAsciiBits = 7;
+constexpr size_t kAsciiGroupBytes = 8 * sizeof(uint64_t);
+constexpr uint64_t kTopBits = 0x8080808080808080;
 
 struct Packing {
   uint8_t bits = 8;
   uint8_t least = 0;
 
   // The bytes are cut into parts of this size, and each part takes its own bits of the packed ones.
-  size_t PackedBytes(size_t count) const { return (count * bits + 7) / 8; }
+  size_t PackedBytes(size_t count) const {
+    return bits == kAsciiBits ? count - count / kAsciiGroupBytes * sizeof(uint64_t) : (count * bits + 7) / 8;
+  }
 };
 
 Packing NarrowestPacking(std::string_view bytes) {
@@ -56,6 +64,45 @@ std::string Pack(std::string_view bytes, Packing packing) {
   return packed;
 }
 
+// False, with nothing appended, if a byte that it would pack is not ASCII.
+bool AppendAscii(std::string& out, std::string_view bytes) {
+  const size_t before = out.size();
+  uint64_t all_bits = 0;
+  out.resize_and_overwrite(before + Packing{kAsciiBits}.PackedBytes(bytes.size()),
+                           [&](char* start, size_t size) {
+                             char* to = start + before;
+                             for (; bytes.size() >= kAsciiGroupBytes; bytes.remove_prefix(kAsciiGroupBytes)) {
+                               const uint64_t last = LoadWord(bytes.data() + kAsciiBits * sizeof last);
+                               all_bits |= last;
+                               for (unsigned i = 0; i < kAsciiBits; ++i, to += sizeof last) {
+                                 uint64_t word = LoadWord(bytes.data() + i * sizeof word);
+                                 all_bits |= word;
+                                 word |= last << (kAsciiBits - i) & kTopBits;
+                                 std::memcpy(to, &word, sizeof word);
+                               }
+                             }
+                             bytes.copy(to, bytes.size());
+                             return (all_bits & kTopBits) == 0 ? size : before;
+                           });
+  return out.size() > before;
+}
+
+void UnpackAscii(std::string_view packed, std::span<char> bytes) {
+  const char* from = packed.data();
+  char* to = bytes.data();
+  for (size_t groups = bytes.size() / kAsciiGroupBytes; groups > 0; --groups, to += sizeof(uint64_t)) {
+    uint64_t last = 0;
+    for (unsigned i = 0; i < kAsciiBits; ++i, from += sizeof last, to += sizeof last) {
+      uint64_t word = LoadWord(from);
+      last |= (word & kTopBits) >> (kAsciiBits - i);
+      word &= ~kTopBits;
+      std::memcpy(to, &word, sizeof word);
+    }
+    std::memcpy(to, &last, sizeof last);
+  }
+  std::copy(from, packed.data() + packed.size(), to);
+}
+
 template <unsigned kBits, unsigned kShift = 0>
 void Unpack(std::string_view packed, uint8_t least, std::span<char> bytes) {
   const size_t count = std::min(bytes.size(), packed.size());
@@ -78,9 +125,7 @@ void AppendCompressed(std::string& out, std::string_view bytes, Search search) {
   out.append(bytes);
 }
 
-void ReadCompressed(ByteReader& in, std::span<char> bytes) {
-  const std::string_view stored = in.Sized();
-  if (stored.empty()) return void(in.Bytes(bytes.size()).copy(bytes.data(), bytes.size()));
+void Decompress(std::string_view stored, std::span<char> bytes) {
   if (std::max(stored.size(), bytes.size()) > LZ4_MAX_INPUT_SIZE ||
       LZ4_decompress_safe(stored.data(), bytes.data(), static_cast<int>(stored.size()),
                           static_cast<int>(bytes.size())) != static_cast<int>(bytes.size())) {
@@ -95,15 +140,21 @@ void AppendPacking(std::string& out, Packing packing) {
 
 Packing ReadPacking(ByteReader& in) {
   const auto bits = in.BigEndian<uint8_t>();
-  if (bits > 8 || std::popcount(bits) > 1) ThrowCorrupted("a block of an unknown form");
+  if (bits > 8 || (std::popcount(bits) > 1 && bits != kAsciiBits))
+    ThrowCorrupted("a block of an unknown form");
   return {.bits = bits, .least = bits < 8 ? in.BigEndian<uint8_t>() : uint8_t{0}};
 }
 
 void ReadPacked(ByteReader& in, Packing packing, std::span<char> bytes) {
   if (packing.bits == 0) return void(std::ranges::fill(bytes, static_cast<char>(packing.least)));
-  if (packing.bits == 8) return ReadCompressed(in, bytes);
-  std::string packed(packing.PackedBytes(bytes.size()), '\0');
-  ReadCompressed(in, packed);
+  const std::string_view compressed = in.Sized();
+  if (packing.bits == 8 && !compressed.empty()) return Decompress(compressed, bytes);
+  const size_t count = packing.PackedBytes(bytes.size());
+  std::string decompressed(compressed.empty() ? 0 : count, '\0');
+  if (!compressed.empty()) Decompress(compressed, decompressed);
+  const std::string_view packed = compressed.empty() ? in.Bytes(count) : decompressed;
+  if (packing.bits == 8) return void(packed.copy(bytes.data(), count));
+  if (packing.bits == kAsciiBits) return UnpackAscii(packed, bytes);
   (packing.bits == 1 ? Unpack<1> : packing.bits == 2 ? Unpack<2> : Unpack<4>)(packed, packing.least, bytes);
 }
 
@@ -112,6 +163,13 @@ void ReadPacked(ByteReader& in, Packing packing, std::span<char> bytes) {
 void AppendBlock(std::string& out, std::string_view bytes, Search search) {
   if (bytes.empty()) return;
   const Packing packing = NarrowestPacking(bytes);
+  if (packing.bits == 8 && search == Search::kNone && bytes.size() >= kAsciiGroupBytes) {
+    const size_t before = out.size();
+    AppendPacking(out, {kAsciiBits});
+    AppendVarint(out, 0);
+    if (AppendAscii(out, bytes)) return;
+    out.resize(before);
+  }
   AppendPacking(out, packing);
   if (packing.bits == 8) return AppendCompressed(out, bytes, search);
   if (packing.bits > 0) AppendCompressed(out, Pack(bytes, packing), search);

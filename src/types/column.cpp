@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/bytes.h"
+#include "base/growth.h"
 #include "base/limits.h"
 #include "base/short_text.h"
 
@@ -219,14 +220,16 @@ void Column::CopyRows(Rows rows, const Column& from, Rows from_rows) {
 }
 
 void Column::Append(const Column& from, size_t begin, size_t count) {
-  constexpr size_t kQuickGrowthBytes = limits::kMiB / 2;
   const size_t first = size_;
-  const size_t bytes = (first + count) * slot_bytes_;
-  // A column that is appended to once more is likely to be again.
-  if (first > 0 && bytes > slots_.capacity() && bytes < kQuickGrowthBytes)
-    slots_.reserve(std::min(16 * bytes, kQuickGrowthBytes));
-  Resize(first + count);
-  Copy(count, Counting(first), from, Counting(begin));
+  ReserveToAppend(slots_, count * slot_bytes_);
+  const bool is_flat = layout() == Layout::kFixed || layout() == Layout::kBytes;
+  if (!is_flat || from.kind_ != kind_ || may_have_nulls() || from.may_have_nulls() || &from == this) {
+    Resize(first + count);
+    return Copy(count, Counting(first), from, Counting(begin));
+  }
+  size_ += count;
+  slots_.append_range(std::span(from.slots_).subspan(begin * slot_bytes_, count * slot_bytes_));
+  if (layout() == Layout::kBytes) Retain(from);
 }
 
 ColumnPtr Column::Gather(Rows rows) const {

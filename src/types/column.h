@@ -50,6 +50,8 @@ class Column {
   // False promises that every row has a value.
   bool may_have_nulls() const { return !null_levels_.empty(); }
   uint8_t NullLevel(size_t row) const { return null_levels_.empty() ? 0 : null_levels_[row]; }
+  // Empty unless it may have NULLs.
+  std::span<const uint8_t> null_levels() const { return null_levels_; }
   bool HasValue(size_t row) const { return NullLevel(row) == 0; }
   // YQL's IS NULL: the outermost level is empty.
   bool IsNull(size_t row) const { return NullLevel(row) >= outer_level_; }

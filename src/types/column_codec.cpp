@@ -35,29 +35,36 @@ bool AreLeading(Rows rows) {
   return differences == 0;
 }
 
+// Leaves out the NULLs, and flags them. Returns the end of the values.
+template <typename Slot>
+Slot* GatherValues(const Column& column, Rows rows, Slot* values, uint8_t* nulls) {
+  const Slot* const slots = column.Values<Slot>().data();
+  if (!column.may_have_nulls())
+    return std::ranges::transform(rows, values, [slots](uint32_t row) { return slots[row]; }).out;
+  for (const uint8_t* const levels = column.null_levels().data(); const uint32_t row : rows) {
+    const bool is_null = levels[row] != 0;
+    *nulls++ = is_null;
+    *values = slots[row];
+    values += !is_null;
+  }
+  return values;
+}
+
 }  // namespace
 
 void EncodeColumn(std::string& out, const Column& column, Rows rows, Effort effort) {
   AppendVarint(out, rows.size());
   std::vector<uint8_t> nulls(rows.size());
-  std::vector<uint32_t> present;
-  if (column.may_have_nulls()) {
-    present.resize(rows.size());
-    size_t count = 0;
-    for (size_t i = 0; i < rows.size(); ++i) {
-      const bool has_value = column.HasValue(rows[i]);
-      nulls[i] = has_value ? 0 : 1;
-      present[count] = rows[i];
-      count += has_value ? 1 : 0;
-    }
-    rows = Rows(present).first(count);
-  }
-  AppendNumbers<uint8_t>(out, nulls);
   VisitSlot(column, [&]<typename Slot>(Slot) {
-    const Slot* const slots = column.Values<Slot>().data();
-    std::vector<Slot> gathered(AreLeading(rows) ? 0 : rows.size());
-    for (size_t i = 0; i < gathered.size(); ++i) gathered[i] = slots[rows[i]];
-    const std::span<const Slot> values(gathered.empty() ? slots : gathered.data(), rows.size());
+    std::span<const Slot> values = column.Values<Slot>();
+    std::vector<Slot> gathered;
+    if (column.may_have_nulls() || !AreLeading(rows)) {
+      gathered.resize(rows.size());
+      values = {gathered.data(), GatherValues(column, rows, gathered.data(), nulls.data())};
+    } else {
+      values = values.first(rows.size());
+    }
+    AppendNumbers<uint8_t>(out, nulls);
     if constexpr (std::is_same_v<Slot, std::string_view>) {
       AppendTexts(out, values, effort);
     } else {

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "base/bytes.h"
+#include "base/growth.h"
 #include "base/short_text.h"
 
 namespace freshet {
@@ -100,7 +101,10 @@ void AppendKey(std::string& out, const Column& column, size_t row) {
 void EncodedKeys::Append(const EncodedKeys& other, size_t begin, size_t count) {
   const size_t first = other.starts_[begin];
   const size_t shift = bytes_.size() - first;
-  bytes_.append(other.bytes_, first, other.starts_[begin + count] - first);
+  const size_t bytes = other.starts_[begin + count] - first;
+  ReserveToAppend(bytes_, bytes);
+  ReserveToAppend(starts_, count);
+  bytes_.append(other.bytes_, first, bytes);
   starts_.append_range(std::span(other.starts_).subspan(begin + 1, count));
   for (size_t& start : std::span(starts_).last(count)) start += shift;
 }

@@ -75,7 +75,16 @@ struct Dictionary {
   std::unique_ptr<char[]> codes;
 };
 
+bool AreOneShortText(std::span<const std::string_view> texts) {
+  const std::string_view first = texts[0];
+  if (first.size() > TextHead::kBytes || first != texts.back()) return false;
+  return std::ranges::all_of(texts, [head = TextHead::Of(first), size = first.size()](std::string_view text) {
+    return text.size() == size && TextHead::Of({text.data(), size}) == head;
+  });
+}
+
 Dictionary MakeDictionary(std::span<const std::string_view> texts) {
+  if (texts.size() > 1 && AreOneShortText(texts)) return {{texts[0]}, std::make_unique<char[]>(texts.size())};
   constexpr int kSlotBits = 10;
   constexpr size_t kSlots = size_t{1} << kSlotBits;
   const size_t entries_on_trust = std::min<size_t>(48, 8 + texts.size() / 64);
@@ -139,49 +148,66 @@ void AppendAffixes(std::string& out, Affixes affixes) {
   AppendSized(out, affixes.suffix);
 }
 
-// Short texts take one pass, which trusts the affixes of a sample. False, with nothing appended, for a text
-// that lacks them or is long.
-bool AppendShortTexts(std::string& out, std::span<const std::string_view> texts, Effort effort) {
-  constexpr size_t kPrefixBytes = 2 * sizeof(uint64_t);
-  std::array<std::string_view, 12> sample;
-  for (size_t i = 0; i < sample.size(); ++i) sample[i] = texts[i * (texts.size() - 1) / (sample.size() - 1)];
-  const Affixes affixes = CommonAffixes(sample);
-  const size_t front = affixes.prefix.size();
-  const size_t both = front + affixes.suffix.size();
-  if (front > kPrefixBytes || sample[0].size() > both + kShortTextBytes) return false;
+constexpr size_t kCheckedPrefixBytes = 2 * sizeof(uint64_t);
 
-  using Half [[gnu::vector_size(kPrefixBytes)]] = uint64_t;
-  Half prefix{};
-  Half prefix_mask{};
-  affixes.prefix.copy(reinterpret_cast<char*>(&prefix), front);
-  std::memset(&prefix_mask, 0xFF, front);
+// Returns the end of what it has joined; null if a text lacks the affixes or is long. The inner loop calls
+// nothing, so all that it needs stays in registers.
+[[gnu::noinline]] char* JoinMiddles(std::span<const std::string_view> texts, Affixes affixes,
+                                    uint32_t* lengths, char* joined) {
+  using Half [[gnu::vector_size(kCheckedPrefixBytes)]] = uint64_t;
+  const size_t front = affixes.prefix.size();
+  const size_t both = affixes.size();
+  std::array<char, sizeof(Half)> bytes{};
+  affixes.prefix.copy(bytes.data(), front);
+  const auto prefix = std::bit_cast<Half>(bytes);
+  std::fill_n(bytes.begin(), front, '\xFF');
+  const auto prefix_mask = std::bit_cast<Half>(bytes);
   const char suffix = affixes.suffix.empty() ? '\0' : affixes.suffix[0];
   Half prefix_faults{};
-  unsigned suffix_faults = 0;
-  const auto lengths = std::make_unique_for_overwrite<uint32_t[]>(texts.size());
-  const auto joined = std::make_unique_for_overwrite<char[]>(texts.size() * kShortTextBytes);
-  uint32_t* next_length = lengths.get();
-  char* next = joined.get();
-  for (const std::string_view text : texts) {
-    const size_t length = text.size() - both;
-    if (length > kShortTextBytes) return false;
-    if (!text.empty() && MayReadAhead(text.data(), kPrefixBytes + kShortTextBytes)) [[likely]] {
+  char suffix_faults = 0;
+  for (const std::string_view *next = texts.data(), *const end = next + texts.size(); next != end; ++next) {
+    for (; next != end; ++next) {
+      const std::string_view text = *next;
+      const size_t length = text.size() - both;
+      if (length - 1 >= kShortTextBytes || !MayReadAhead(text.data(), sizeof(Half) + kShortTextBytes))
+          [[unlikely]]
+        break;
       Half start{};
       std::memcpy(&start, text.data(), sizeof start);
       prefix_faults |= start ^ prefix;
-      suffix_faults |= static_cast<unsigned char>(text.back() ^ suffix);
-      std::memcpy(next, text.data() + front, kShortTextBytes);
-    } else {
-      if (!text.starts_with(affixes.prefix) || !text.ends_with(affixes.suffix)) return false;
-      text.copy(next, length, front);
+      suffix_faults = static_cast<char>(suffix_faults | (text.back() ^ suffix));
+      std::memcpy(joined, text.data() + front, kShortTextBytes);
+      *lengths++ = static_cast<uint32_t>(length);
+      joined += length;
     }
-    next += * next_length++ = static_cast<uint32_t>(length);
+    if (next == end) break;
+    const size_t length = next->size() - both;
+    if (length > kShortTextBytes || !next->starts_with(affixes.prefix) || !next->ends_with(affixes.suffix))
+      return nullptr;
+    joined += next->copy(joined, length, front);
+    *lengths++ = static_cast<uint32_t>(length);
   }
   prefix_faults &= prefix_mask;
-  if ((prefix_faults[0] | prefix_faults[1]) != 0 || (suffix_faults != 0 && both > front)) return false;
+  return (prefix_faults[0] | prefix_faults[1]) != 0 || (suffix_faults != 0 && both > front) ? nullptr
+                                                                                            : joined;
+}
+
+// Short texts take one pass, which trusts the affixes of a sample. False, with nothing appended, for a text
+// that lacks them or is long.
+bool AppendShortTexts(std::string& out, std::span<const std::string_view> texts, Effort effort) {
+  std::array<std::string_view, 12> sample;
+  for (size_t i = 0; i < sample.size(); ++i) sample[i] = texts[i * (texts.size() - 1) / (sample.size() - 1)];
+  const Affixes affixes = CommonAffixes(sample);
+  if (affixes.prefix.size() > kCheckedPrefixBytes || sample[0].size() > affixes.size() + kShortTextBytes)
+    return false;
+
+  const auto lengths = std::make_unique_for_overwrite<uint32_t[]>(texts.size());
+  const auto joined = std::make_unique_for_overwrite<char[]>(texts.size() * kShortTextBytes);
+  char* const end = JoinMiddles(texts, affixes, lengths.get(), joined.get());
+  if (end == nullptr) return false;
   AppendAffixes(out, affixes);
   AppendNumbers<uint32_t>(out, {lengths.get(), texts.size()});
-  const std::string_view middles(joined.get(), next);
+  const std::string_view middles(joined.get(), end);
   AppendBlock(out, middles, SearchFor(middles.size() / texts.size(), effort));
   return true;
 }
@@ -266,7 +292,10 @@ class Attacher {
   // kShortTextBytes may be read from `middle`.
   std::string_view Add(std::string_view middle) {
     char* const begin = next_;
-    std::memcpy(begin, prefix_.data(), prefix_.size());
+    constexpr size_t kHalf = kShortTextBytes / 2;
+    std::memcpy(begin, prefix_.data(), kHalf);
+    if (prefix_bytes_ > kHalf) [[unlikely]]
+      std::memcpy(begin + kHalf, prefix_.data() + kHalf, kHalf);
     char* const end = CopyPadded(begin + prefix_bytes_, middle);
     *end = suffix_;
     next_ = end + suffix_bytes_;

@@ -29,6 +29,8 @@ void ReadTexts(ByteReader& in, size_t count, Moves moves, Column& column);
 struct Affixes {
   std::string_view prefix;
   std::string_view suffix;
+
+  size_t size() const { return prefix.size() + suffix.size(); }
 };
 
 // Reads the texts less their affixes, into memory of `home`. kShortTextBytes may be read from any of them.

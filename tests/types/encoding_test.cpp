@@ -6,6 +6,7 @@
 
 #include "base/short_text.h"
 #include "support/errors.h"
+#include "types/block_codec.h"
 #include "types/column_codec.h"
 #include "types/key_encoding.h"
 
@@ -130,6 +131,38 @@ TEST(ColumnCodec, KeepsTheOneTextThatLacksTheAffixesOfTheOthers) {
       const ColumnPtr decoded = DecodeColumn(in, column.type(), 40);
       for (size_t row = 0; row < 40; ++row) ASSERT_EQ(decoded->Bytes(row), column.Bytes(row));
     }
+  }
+}
+
+TEST(BlockCodec, PacksAsciiToSevenBitsAndKeepsAnyOtherByte) {
+  std::mt19937 random(8);
+  for (size_t size = 1; size < 400; ++size) {
+    std::string bytes(size, '\0');
+    for (char& byte : bytes) byte = static_cast<char>(random() % 128);
+    for (const bool is_ascii : {true, false}) {
+      if (!is_ascii) bytes[random() % size] = '\xC3';
+      std::string stored;
+      AppendBlock(stored, bytes, Search::kNone);
+      EXPECT_TRUE(!is_ascii || stored.size() <= 3 + size - size / 64 * 8) << size;
+      std::string read(size, '\xFF');
+      ByteReader in(stored);
+      ReadBlock(in, read);
+      ASSERT_EQ(read, bytes);
+      ASSERT_TRUE(in.done());
+    }
+  }
+}
+
+TEST(SameText, AgreesWithTheLibraryWhereverTheTextsLie) {
+  std::mt19937 random(9);
+  std::string bytes(3 * 4096, 'a');
+  for (char& byte : bytes) byte = random() % 40 == 0 ? 'b' : 'a';
+  for (int round = 0; round < 50'000; ++round) {
+    const size_t size = random() % 36;
+    const auto left = std::string_view(bytes).substr(random() % 8192, size);
+    const auto right =
+        std::string_view(bytes).substr(random() % 8192, random() % 4 == 0 ? random() % 36 : size);
+    ASSERT_EQ(SameText(left, right), left == right) << left << ' ' << right;
   }
 }
 
