@@ -88,6 +88,13 @@ struct Comparer {
   }
 };
 
+bool AreEqual(auto left, auto right) { return left == right; }
+
+// Most texts that differ do so in their first byte, which spares a call.
+bool AreEqual(std::string_view left, std::string_view right) {
+  return left.size() == right.size() && (left.empty() || (left[0] == right[0] && left == right));
+}
+
 template <typename T>
 void ComparePlain(BinaryOp op, KernelCall& call) {
   const bool swaps = op == BinaryOp::kGreater || op == BinaryOp::kGreaterOrEqual;
@@ -96,7 +103,7 @@ void ComparePlain(BinaryOp op, KernelCall& call) {
   uint8_t* const out = call.out().Values<uint8_t>().data();
   if (IsEquality(op)) {
     const bool wanted = op == BinaryOp::kEqual;
-    for (const uint32_t row : call.rows()) out[row] = (left[row] == right[row]) == wanted;
+    for (const uint32_t row : call.rows()) out[row] = AreEqual(left[row], right[row]) == wanted;
   } else if (op == BinaryOp::kLess || op == BinaryOp::kGreater) {
     for (const uint32_t row : call.rows()) out[row] = left[row] < right[row];
   } else {

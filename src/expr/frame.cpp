@@ -22,6 +22,16 @@ ColumnPtr Retyped(ColumnPtr column, const Type& type) {
   return column;
 }
 
+bool MayBeWrittenAs(const ColumnPtr& column, const Type& type) {
+  return column.use_count() == 1 && column->child_count() == 0 && column->type() == type;
+}
+
+// What one arm of an IF gave, and for which rows.
+struct Branch {
+  ColumnPtr value;
+  Rows rows;
+};
+
 }  // namespace
 
 size_t RowBytes(const Column& column) {
@@ -89,6 +99,28 @@ ColumnPtr GatherShallow(const Column& column, Rows rows) {
   return result;
 }
 
+struct Frame::Division {
+  std::vector<uint32_t> passed;
+  std::vector<uint32_t> others;
+};
+
+template <typename Test>
+Frame::Division Frame::Divided(Rows rows, Test test) {
+  Division division{std::vector<uint32_t>(rows.size()), std::vector<uint32_t>(rows.size())};
+  uint32_t* next_passed = division.passed.data();
+  uint32_t* next_other = division.others.data();
+  for (const uint32_t row : rows) {
+    const bool passes = test(row);
+    *next_passed = row;
+    *next_other = row;
+    next_passed += passes;
+    next_other += !passes;
+  }
+  division.passed.resize(next_passed - division.passed.data());
+  division.others.resize(next_other - division.others.data());
+  return division;
+}
+
 // Rows that are still being worked on. Those that fail drop out.
 class Frame::Selection {
  public:
@@ -102,6 +134,9 @@ class Frame::Selection {
     }
     return rows_;
   }
+
+  // Only these of the rows that Live() last gave. They must outlive this object.
+  void Keep(Rows rows) { rows_ = rows; }
 
   // Removes the live rows that pass the test, and returns them.
   template <typename Test>
@@ -118,21 +153,9 @@ class Frame::Selection {
  private:
   template <typename Test>
   std::vector<uint32_t> Split(Test test) {
-    std::vector<uint32_t> taken(rows_.size());
-    std::vector<uint32_t> left(rows_.size());
-    uint32_t* next_taken = taken.data();
-    uint32_t* next_left = left.data();
-    for (const uint32_t row : rows_) {
-      const bool passes = test(row);
-      *next_taken = row;
-      *next_left = row;
-      next_taken += passes;
-      next_left += !passes;
-    }
-    taken.resize(next_taken - taken.data());
-    left.resize(next_left - left.data());
-    rows_ = storage_ = std::move(left);
-    return taken;
+    Division division = Divided(rows_, test);
+    rows_ = storage_ = std::move(division.others);
+    return std::move(division.passed);
   }
 
   const Frame& frame_;
@@ -264,24 +287,45 @@ ColumnPtr Frame::Capture(const Node& node, Rows rows) {
   return GatherShallow(*captured, owners_);
 }
 
+// A row's fields often choose by one condition, so its rows are divided once.
+std::shared_ptr<const Frame::Division> Frame::Divide(const ColumnPtr& condition, Rows rows) {
+  const bool are_all = rows.size() == size_;
+  if (are_all && condition == divided_by_) return last_division_;
+  auto division = std::make_shared<const Division>(
+      Divided(rows, [&column = *condition, values = condition->Values<uint8_t>().data()](uint32_t row) {
+        return (values[row] != 0) & column.HasValue(row);
+      }));
+  if (are_all) std::tie(divided_by_, last_division_) = std::pair(condition, division);
+  return division;
+}
+
 ColumnPtr Frame::ComputeIf(const Node& node, Rows rows) {
   Selection undecided(*this, rows);
+  std::vector<std::shared_ptr<const Division>> divisions;
   ColumnPtr result;
+  Branch latest;  // Not yet merged.
   for (size_t i = 0; i + 1 < node.args.size() && !undecided.Live().empty(); i += 2) {
     const ColumnPtr condition = Evaluate(*node.args[i], undecided.Live());
-    const std::vector<uint32_t> chosen =
-        undecided.Take([&column = *condition, values = condition->Values<uint8_t>().data()](uint32_t row) {
-          return (values[row] != 0) & column.HasValue(row);
-        });
-    if (chosen.empty()) continue;
-    const bool takes_all = !result && undecided.Live().empty();
-    ColumnPtr value = Evaluate(*node.args[i + 1], chosen);
-    if (takes_all) return value;
-    Merge(result, *value, chosen, node.type);
+    const Division& division = *divisions.emplace_back(Divide(condition, undecided.Live()));
+    undecided.Keep(division.others);
+    if (division.passed.empty()) continue;
+    if (latest.value) Merge(result, *latest.value, latest.rows, node.type);
+    latest = {Evaluate(*node.args[i + 1], division.passed), division.passed};
   }
   const Rows rest = undecided.Live();
-  if (!result) return Evaluate(*node.args.back(), rest);
-  if (!rest.empty()) Merge(result, *Evaluate(*node.args.back(), rest), rest, node.type);
+  if (!latest.value) return Evaluate(*node.args.back(), rest);
+  if (!rest.empty()) {
+    Branch larger{Evaluate(*node.args.back(), rest), rest};
+    if (larger.rows.size() < latest.rows.size()) std::swap(larger, latest);
+    if (!result && MayBeWrittenAs(larger.value, node.type)) {
+      result = std::move(larger.value);
+    } else {
+      Merge(result, *larger.value, larger.rows, node.type);
+    }
+  } else if (!result) {
+    return std::move(latest.value);
+  }
+  Merge(result, *latest.value, latest.rows, node.type);
   return result;
 }
 

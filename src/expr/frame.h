@@ -63,6 +63,7 @@ class Frame {
 
  private:
   class Selection;
+  struct Division;
   struct Kept {
     ColumnPtr column;
     std::vector<uint8_t> done;  // By row; empty if all are.
@@ -74,6 +75,9 @@ class Frame {
   ColumnPtr EvaluateOnce(const Node& node, Rows rows);
   ColumnPtr Compute(const Node& node, Rows rows);
   ColumnPtr Capture(const Node& node, Rows rows);
+  template <typename Test>
+  static Division Divided(Rows rows, Test test);
+  std::shared_ptr<const Division> Divide(const ColumnPtr& condition, Rows rows);
   ColumnPtr ComputeIf(const Node& node, Rows rows);
   ColumnPtr ComputeIfPresent(const Node& node, Rows rows);
   ColumnPtr ComputeCoalesce(const Node& node, Rows rows);
@@ -91,6 +95,8 @@ class Frame {
   size_t size_;
   std::vector<uint32_t> all_rows_;
   std::unordered_map<const Node*, Kept> kept_;
+  ColumnPtr divided_by_;
+  std::shared_ptr<const Division> last_division_;
   const Node* provided_ = nullptr;
   FieldReader read_provided_;
 };
