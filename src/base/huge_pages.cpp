@@ -4,11 +4,13 @@
 
 #include <new>
 
+#include "base/prefetch.h"
+
 namespace freshet {
 namespace {
 
 constexpr size_t kHugePageBytes = size_t{2} << 20;
-constexpr std::align_val_t kCacheLine{64};
+constexpr std::align_val_t kCacheLine{kCacheLineBytes};
 
 // The kernel aligns a mapping of whole huge pages. The advice leaves out the last, partly used one.
 size_t MappedBytes(size_t bytes) { return (bytes + kHugePageBytes - 1) / kHugePageBytes * kHugePageBytes; }

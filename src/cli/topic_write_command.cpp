@@ -3,6 +3,7 @@
 
 #include <future>
 
+#include "base/cores.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/input_file.h"
@@ -97,6 +98,7 @@ class TopicLoader {
 
   // A batch is compressed while the one before waits for the disk.
   void WriteOverlapping(const InputFile& file, MessageReader& reader) {
+    const BusyCore busy;
     std::future<void> commit;
     const auto finish_commit = [&commit] {
       if (commit.valid()) commit.get();

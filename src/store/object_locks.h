@@ -21,8 +21,12 @@ class ObjectLocks {
     ~Guard();
 
     bool Holds(ObjectId object) const;
+    // Whether somebody waits for one of its objects.
+    bool IsAwaited() const;
 
    private:
+    bool SharesObject(const std::vector<ObjectId>& request) const;
+
     ObjectLocks& locks_;
     std::list<std::vector<ObjectId>>::iterator request_;
   };

@@ -121,6 +121,11 @@ void ColumnTable::Upsert(WriteBatch& batch, const Batch& rows, const EncodedKeys
 
 void ColumnTable::Erase(WriteBatch& batch, const EncodedKeys& keys) { writer().Erase(CommitTo(batch), keys); }
 
+uint64_t ColumnTable::Flush(WriteBatch& batch) {
+  writer().Flush(CommitTo(batch));
+  return writer().live_rows();
+}
+
 EncodedRows ColumnTable::Fetch(const Snapshot& snapshot, const EncodedKeys& keys,
                                std::span<const size_t> columns) {
   const FoundRows found = Lookup(snapshot, keys, columns);

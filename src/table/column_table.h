@@ -18,9 +18,11 @@ class ColumnTable final : public TableAccess {
   // Which of the keys have a row in `snapshot`, or, once locked, after the writes so far.
   std::vector<bool> Exist(const Snapshot& snapshot, const EncodedKeys& keys);
   FoundRows Lookup(const Snapshot& snapshot, const EncodedKeys& keys, std::span<const size_t> columns);
-  // These two need the lock. `rows` has every column, in the table's order.
+  // These three need the lock. `rows` has every column, in the table's order.
   void Upsert(WriteBatch& batch, const Batch& rows, const EncodedKeys& keys);
   void Erase(WriteBatch& batch, const EncodedKeys& keys);
+  // Completes the batch, though more writes follow in another. Returns how many rows the table then has.
+  uint64_t Flush(WriteBatch& batch);
 
   EncodedRows Fetch(const Snapshot& snapshot, const EncodedKeys& keys,
                     std::span<const size_t> columns) override;

@@ -38,26 +38,28 @@ void ColumnWriter::PrepareIndex(const Snapshot& snapshot, const TableDef& table,
   const std::vector<RowAddress> stored = LocateRows(snapshot, table, unknown, filters_);
   for (size_t i = 0; i < unknown.size(); ++i) {
     if (!stored[i].found()) continue;
-    const uint32_t slot = slot_of_.at(stored[i].segment);
-    if (segments_[slot]->dead.Has(stored[i].row)) continue;  // This commit has erased it.
-    index_.Put(unknown[i], StableHash(unknown[i]), {slot, static_cast<uint16_t>(stored[i].row)});
+    const std::optional<uint32_t> slot = SlotIfAlive(stored[i]);  // It may have been erased since.
+    if (slot) index_.Put(unknown[i], StableHash(unknown[i]), {*slot, static_cast<uint16_t>(stored[i].row)});
   }
 }
 
 void ColumnWriter::IndexOpenRows() {
-  if (!open_ || open_->unindexed.hashes.empty()) return;
-  const Unindexed rows = std::exchange(open_->unindexed, {});
-  const size_t first_row = open_->rows.rows - rows.hashes.size();
-  std::vector<KeyIndex::Place> replaced(rows.hashes.size());
-  index_.ForEachHashByShard(rows.hashes, [&, next = replaced.data()](size_t i, uint64_t hash) mutable {
-    *next++ = index_.Put(rows.keys[i], hash, {open_->slot, static_cast<uint16_t>(first_row + i)});
-  });
-  // In a loop of their own, the cache misses on the bitmaps overlap.
-  for (const KeyIndex::Place place : replaced) Kill(place);
+  if (!open_ || open_->unindexed.size() == 0) return;
+  const EncodedKeys keys = std::exchange(open_->unindexed, {});
+  const std::vector<KeyIndex::Place> replaced =
+      index_.PutAll(keys, open_->builder.hashes().last(keys.size()),
+                    {open_->slot, static_cast<uint16_t>(open_->rows.rows - keys.size())});
+  constexpr size_t kAhead = 16;
+  for (size_t i = 0; i < replaced.size(); ++i) {
+    if (i + kAhead < replaced.size())
+      segments_[replaced[i + kAhead].segment]->dead.Prefetch(replaced[i + kAhead].row);
+    Kill(replaced[i]);
+  }
 }
 
 void ColumnWriter::IndexAllKeys(const Snapshot& snapshot, const TableDef& table) {
   for (const SegmentInfo& info : ListSegments(snapshot, table.id)) {
+    if (!slot_of_.contains(info.id)) continue;  // All its rows have died since.
     const uint32_t slot = slot_of_.at(info.id);
     const std::vector<uint32_t> live = segments_[slot]->dead.LiveRows(info.rows);
     const EncodedKeys keys(ReadSegment(snapshot, table, info, table.KeyPositions(), live).columns,
@@ -97,6 +99,12 @@ void ColumnWriter::Kill(KeyIndex::Place place) {
   --live_rows_;
 }
 
+std::optional<uint32_t> ColumnWriter::SlotIfAlive(RowAddress address) const {
+  const auto found = slot_of_.find(address.segment);
+  if (found == slot_of_.end() || segments_[found->second]->dead.Has(address.row)) return std::nullopt;
+  return found->second;
+}
+
 RowAddress ColumnWriter::AddressOf(KeyIndex::Place place) const {
   return place ? RowAddress{segments_[place.segment]->info.id, place.row} : RowAddress{};
 }
@@ -122,30 +130,30 @@ std::vector<RowAddress> ColumnWriter::Locate(const Snapshot& snapshot, const Tab
 void ColumnWriter::Upsert(const ColumnCommit& commit, const Batch& rows, const EncodedKeys& keys) {
   PrepareIndex(commit.snapshot, commit.table, keys);
   uncommitted_ = true;
-  const std::vector<size_t> sizes = RowSizes(rows);
+  const size_t bytes = TotalRowSize(rows);
+  std::vector<size_t> sizes;  // Needed only if the rows are divided.
   for (size_t begin = 0, end = 0; begin < rows.rows; begin = end) {
     if (!open_) {
       const uint32_t slot = AddSegment({.id = commit.store.NextId()}, DeadRows(kSegmentRows));
       open_ = OpenSegment{slot, Batch::Make(commit.table.Fields(), 0)};
     }
     OpenSegment& open = *open_;
-    const size_t first = open.rows.rows;
-    const auto has_room = [&] { return first + (end - begin) < kSegmentRows && open.bytes < kSegmentBytes; };
-    while (end < rows.rows && has_room()) open.bytes += sizes[end++];
+    const size_t last_end = std::min(rows.rows, begin + kSegmentRows - open.rows.rows);
+    if (last_end - begin == rows.rows && open.builder.bytes() + bytes <= kSegmentBytes) {
+      open.builder.AddBytes(bytes);
+      end = last_end;
+    } else {
+      if (sizes.empty()) sizes = RowSizes(rows);
+      while (end < last_end && open.builder.HasRoom()) open.builder.AddBytes(sizes[end++]);
+    }
 
     for (size_t i = 0; i < rows.columns.size(); ++i)
       open.rows.columns[i]->Append(*rows.columns[i], begin, end - begin);
     open.rows.rows += end - begin;
     live_rows_ += end - begin;
-    std::vector<uint64_t>& hashes = open.unindexed.hashes;
-    open.unindexed.keys.Append(keys, begin, end - begin);
-    hashes.resize(open.unindexed.keys.size());
-    uint64_t* next_hash = hashes.data() + hashes.size() - (end - begin);
-    for (size_t row = begin; row < end; ++row) {
-      open.builder.AddHash(*next_hash++ = StableHash(keys[row]));
-      open.builder.Cover(keys[row]);
-    }
-    if (!has_room()) Seal(commit, /*is_last=*/false);
+    open.unindexed.Append(keys, begin, end - begin);
+    open.builder.AddKeys(keys, begin, end - begin);
+    if (!open.builder.HasRoom()) Seal(commit, /*is_last=*/false);
   }
 }
 
@@ -159,11 +167,12 @@ void ColumnWriter::Erase(const ColumnCommit& commit, const EncodedKeys& keys) {
 void ColumnWriter::Seal(const ColumnCommit& commit, bool is_last) {
   const OpenSegment& open = *open_;
   SegmentInfo& info = segments_[open.slot]->info;
-  const bool is_large = open.rows.rows >= kSegmentRows / 8;
-  auto written = std::async(is_large ? std::launch::async : std::launch::deferred, [&] {
+  // The commit waits for its last segment to be on the disk, so that is begun while the index is at work.
+  const bool overlaps = is_last && open.rows.rows >= kSegmentRows / 8;
+  auto written = std::async(overlaps ? std::launch::async : std::launch::deferred, [&] {
     SegmentInfo made =
         open.builder.Write(commit.batch, commit.table, info.id, open.rows, AllRows(open.rows.rows));
-    if (is_large && is_last) commit.batch.SyncBlobs();
+    if (overlaps) commit.batch.SyncBlobs();
     return made;
   });
   IndexOpenRows();
@@ -180,9 +189,7 @@ void ColumnWriter::Replace(const ColumnCommit& commit, std::span<const SegmentIn
     std::vector<uint16_t> live;
     std::vector<uint32_t> live_keys;
     for (uint32_t row = 0; row < segment.info.rows; ++row) {
-      const RowAddress origin = segment.origins[row];
-      const auto source = slot_of_.find(origin.segment);
-      if (source == slot_of_.end() || segments_[source->second]->dead.Has(origin.row)) {
+      if (!SlotIfAlive(segment.origins[row])) {
         Kill({.segment = slot, .row = static_cast<uint16_t>(row), .found = 1});
         continue;
       }
@@ -201,8 +208,8 @@ void ColumnWriter::Replace(const ColumnCommit& commit, std::span<const SegmentIn
   }
 }
 
-void ColumnWriter::Finish(const ColumnCommit& commit) {
-  if (open_) Seal(commit, /*is_last=*/true);
+void ColumnWriter::Flush(const ColumnCommit& commit) {
+  if (open_) Seal(commit, /*is_last=*/false);
   // The store takes keys more quickly in their order.
   std::ranges::sort(changed_slots_, {}, [this](uint32_t slot) { return segments_[slot]->info.id; });
   for (const uint32_t slot : std::exchange(changed_slots_, {})) {
@@ -214,6 +221,11 @@ void ColumnWriter::Finish(const ColumnCommit& commit) {
       segment.dead.Write(commit.batch, commit.table.id, segment.info);
     }
   }
+}
+
+void ColumnWriter::Finish(const ColumnCommit& commit) {
+  if (open_) Seal(commit, /*is_last=*/true);
+  Flush(commit);
   commit.batch.OnCommit([this] { uncommitted_ = false; });
 }
 

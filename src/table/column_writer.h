@@ -15,7 +15,7 @@
 
 namespace freshet {
 
-// `snapshot` was taken under the table's lock.
+// `snapshot` was taken under the table's lock, which has been held since.
 struct ColumnCommit {
   Store& store;
   const Snapshot& snapshot;
@@ -44,7 +44,7 @@ class ColumnWriter {
 
   // True from the first change until its commit has succeeded.
   bool uncommitted() const { return uncommitted_; }
-  // Exact unless uncommitted() and before Finish().
+  // Exact unless uncommitted() and before Flush() or Finish().
   uint64_t live_rows() const { return live_rows_; }
   // Null entries are unused.
   const std::vector<std::unique_ptr<SegmentState>>& segments() const { return segments_; }
@@ -58,23 +58,19 @@ class ColumnWriter {
   // since the merge read them are dead in the new segments too.
   void Replace(const ColumnCommit& commit, std::span<const SegmentInfo> sources,
                std::span<const MergedSegment> merged, const EncodedKeys& keys);
-  // Adds what is still outstanding to the batch. Call it once, before the commit.
+  // Adds the changes so far to the batch. Later ones may go to another, which must commit after this one.
+  void Flush(const ColumnCommit& commit);
+  // The same for the last batch. Call it once, before the commit.
   void Finish(const ColumnCommit& commit);
 
  private:
-  struct Unindexed {
-    EncodedKeys keys;
-    std::vector<uint64_t> hashes;  // One for each row.
-  };
-
   // The segment that upserted rows are collected in.
   struct OpenSegment {
     uint32_t slot;
     Batch rows;
-    size_t bytes = 0;
     SegmentBuilder builder{Effort::kQuick};
-    // Its last rows are not in the index yet: that is done while the segment is compressed and written.
-    Unindexed unindexed;
+    // Its last rows are not in the index yet: that is done for many at once.
+    EncodedKeys unindexed;
   };
 
   // The index, holding at least those of `keys` that have a row.
@@ -84,6 +80,7 @@ class ColumnWriter {
   void IndexAllKeys(const Snapshot& snapshot, const TableDef& table);
   uint32_t AddSegment(SegmentInfo info, DeadRows dead);
   void RemoveSegment(const ColumnCommit& commit, uint32_t slot);
+  std::optional<uint32_t> SlotIfAlive(RowAddress address) const;
   RowAddress AddressOf(KeyIndex::Place place) const;
   void Kill(KeyIndex::Place place);
   void Seal(const ColumnCommit& commit, bool is_last);

@@ -108,9 +108,8 @@ Merge MergeSegments(const ColumnCommit& commit, std::span<const SegmentInfo> sou
   for (auto next = order.begin(); next != order.end();) {
     MergedSegment& segment = merge.segments.emplace_back();
     SegmentBuilder builder(Effort::kThorough);
-    for (size_t bytes = 0;
-         next != order.end() && segment.origins.size() < kSegmentRows && bytes < kSegmentBytes; ++next) {
-      bytes += sizes[*next];
+    for (; next != order.end() && builder.HasRoom(); ++next) {
+      builder.AddBytes(sizes[*next]);
       builder.AddHash(hashes[*next]);
       segment.origins.push_back(origins[*next]);
       segment.key_rows.push_back(*next);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <numeric>
 #include <utility>
 
 #include "base/hash.h"
@@ -53,7 +52,7 @@ KeyIndex::Slot& KeyIndex::Shard::At(size_t slot) const {
   return *reinterpret_cast<Slot*>(words_.data() + slot * slot_words_);
 }
 
-size_t KeyIndex::Shard::Probe(std::string_view key, uint32_t hash) const {
+[[gnu::always_inline]] inline size_t KeyIndex::Shard::Probe(std::string_view key, uint32_t hash) const {
   size_t at = Home(hash);
   while (At(at).length != 0 && (At(at).hash != hash || !SameText(At(at).key(), key))) at = After(at);
   return at;
@@ -88,14 +87,13 @@ size_t KeyIndex::Shard::FittingSlotWords() const {
   return slot_words_;
 }
 
-void KeyIndex::Shard::MakeRoom() {
-  if (used_ < most_used_) return;
+void KeyIndex::Shard::Grow() {
   Shard grown;
   // Growing costs time and spare slots cost memory, so the steps shrink as the index grows. In between, it
   // has outgrown the processor's cache while memory is still no concern, and short probes matter most.
-  const auto is_small = [](const Words& words) { return std::span(words).size_bytes() < limits::kMiB; };
-  const auto is_large = [](const Words& words) { return std::span(words).size_bytes() >= 6 * limits::kMiB; };
-  grown.slots_ = is_small(words_) ? slots_ * 4 : is_large(words_) ? slots_ * 4 / 3 : slots_ * 2;
+  const auto is_small = [this] { return bytes() < limits::kMiB; };
+  const auto is_large = [this] { return bytes() >= 6 * limits::kMiB; };
+  grown.slots_ = is_small() ? slots_ * 4 : is_large() ? slots_ * 4 / 3 : slots_ * 2;
   grown.slot_words_ = FittingSlotWords();
   grown.words_.assign(grown.slots_ * grown.slot_words_ + kSpareWords, 0);
   for (size_t slot = 0; slot < slots_; ++slot) {
@@ -112,7 +110,23 @@ void KeyIndex::Shard::MakeRoom() {
   std::swap(slot_words_, grown.slot_words_);
   std::swap(words_, grown.words_);
   std::swap(on_heap_, grown.on_heap_);
-  most_used_ = is_small(words_) || is_large(words_) ? slots_ * 4 / 5 : slots_ / 2;
+  most_used_ = is_small() || is_large() ? slots_ * 4 / 5 : slots_ / 2;
+}
+
+[[gnu::always_inline]] inline KeyIndex::Place KeyIndex::Shard::Put(std::string_view key, uint32_t hash,
+                                                                   Place place) {
+  if (used_ == most_used_) [[unlikely]]
+    Grow();
+  Slot& slot = At(Probe(key, hash));
+  Place before;
+  if (slot.length != 0) {
+    before = slot.place();
+  } else {
+    Fill(slot, key, hash);
+  }
+  slot.segment = place.segment;
+  slot.row = place.row;
+  return before;
 }
 
 void KeyIndex::Shard::Free(size_t slot) {
@@ -138,18 +152,6 @@ std::vector<uint64_t> KeyIndex::Hashes(const EncodedKeys& keys, Rows rows) {
   return hashes;
 }
 
-KeyIndex::ByShard::ByShard(std::span<const uint64_t> unsorted)
-    : hashes(unsorted.size()), origins(unsorted.size()) {
-  std::array<uint32_t, 1 << kShardBits> next{};
-  for (const uint64_t hash : unsorted) ++next[ShardOf(hash)];
-  std::exclusive_scan(next.begin(), next.end(), next.begin(), 0U);
-  for (uint32_t i = 0; i < unsorted.size(); ++i) {
-    const uint32_t at = next[ShardOf(unsorted[i])]++;
-    hashes[at] = unsorted[i];
-    origins[at] = i;
-  }
-}
-
 KeyIndex::Place KeyIndex::Find(std::string_view key, uint64_t hash) const {
   const Shard& shard = shards_[ShardOf(hash)];
   const Slot& slot = shard.At(shard.Probe(key, static_cast<uint32_t>(hash)));
@@ -158,18 +160,20 @@ KeyIndex::Place KeyIndex::Find(std::string_view key, uint64_t hash) const {
 }
 
 KeyIndex::Place KeyIndex::Put(std::string_view key, uint64_t hash, Place place) {
-  Shard& shard = shards_[ShardOf(hash)];
-  shard.MakeRoom();
-  Slot& slot = shard.At(shard.Probe(key, static_cast<uint32_t>(hash)));
-  Place before;
-  if (slot.length != 0) {
-    before = slot.place();
-  } else {
-    shard.Fill(slot, key, static_cast<uint32_t>(hash));
-  }
-  slot.segment = place.segment;
-  slot.row = place.row;
-  return before;
+  return shards_[ShardOf(hash)].Put(key, static_cast<uint32_t>(hash), place);
+}
+
+std::vector<KeyIndex::Place> KeyIndex::PutAll(const EncodedKeys& keys, std::span<const uint64_t> hashes,
+                                              Place first) {
+  std::vector<Place> replaced(hashes.size());
+  Place* next = replaced.data();
+  ForEachHash(hashes, [&](size_t i) {
+    const Place place{first.segment, static_cast<uint16_t>(first.row + i)};
+    *next = shards_[ShardOf(hashes[i])].Put(keys[i], static_cast<uint32_t>(hashes[i]), place);
+    next += next->found;
+  });
+  replaced.resize(next - replaced.data());
+  return replaced;
 }
 
 KeyIndex::Place KeyIndex::Erase(std::string_view key, uint64_t hash) {

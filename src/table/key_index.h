@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/huge_pages.h"
+#include "base/prefetch.h"
 #include "types/key_encoding.h"
 
 namespace freshet {
@@ -29,6 +30,8 @@ class KeyIndex {
   // These two return where the key was.
   Place Put(std::string_view key, uint64_t hash, Place place);
   Place Erase(std::string_view key, uint64_t hash);
+  // Puts the keys at `first` and the rows after it. Returns where those that it had were.
+  std::vector<Place> PutAll(const EncodedKeys& keys, std::span<const uint64_t> hashes, Place first);
 
   // Calls `visit(i, key, hash)` for each keys[rows[i]] in order, having fetched its slot into the cache.
   template <typename Visitor>
@@ -37,23 +40,8 @@ class KeyIndex {
     ForEachHash(hashes, [&](size_t i) { visit(i, keys[rows[i]], hashes[i]); });
   }
 
-  // The same, calling `visit(i, hashes[i])` a shard at a time, which spares the processor's cache of page
-  // addresses. Equal hashes keep their order.
-  template <typename Visitor>
-  void ForEachHashByShard(std::span<const uint64_t> hashes, Visitor visit) const {
-    const ByShard sorted(hashes);
-    ForEachHash(sorted.hashes, [&](size_t i) { visit(sorted.origins[i], sorted.hashes[i]); });
-  }
-
  private:
   struct Slot;
-
-  struct ByShard {
-    explicit ByShard(std::span<const uint64_t> unsorted);
-
-    std::vector<uint64_t> hashes;
-    std::vector<uint32_t> origins;
-  };
 
   template <typename Visitor>
   void ForEachHash(std::span<const uint64_t> hashes, Visitor visit) const {
@@ -75,9 +63,9 @@ class KeyIndex {
     Slot& At(size_t slot) const;
     // The key's slot, or the free one where it would go.
     size_t Probe(std::string_view key, uint32_t hash) const;
-    void MakeRoom();
-    void Fill(Slot& slot, std::string_view key, uint32_t hash);
+    Place Put(std::string_view key, uint32_t hash, Place place);
     void Free(size_t slot);
+    size_t bytes() const { return std::span(words_).size_bytes(); }
 
     [[gnu::always_inline]] void Prefetch(uint64_t hash) const {
       const uint32_t* home = words_.data() + Home(static_cast<uint32_t>(hash)) * slot_words_;
@@ -88,18 +76,20 @@ class KeyIndex {
    private:
     using Words = std::vector<uint32_t, HugePageAllocator<uint32_t>>;
 
-    static constexpr size_t kWordsPerCacheLine = 16;
+    static constexpr size_t kWordsPerCacheLine = kCacheLineBytes / sizeof(uint32_t);
     static constexpr size_t kSpareWords = 2 * kWordsPerCacheLine;  // For Prefetch() to point into.
 
     size_t Home(uint32_t hash) const { return uint64_t{hash} * slots_ >> 32; }
     size_t After(size_t slot) const { return slot + 1 == slots_ ? 0 : slot + 1; }
     size_t FittingSlotWords() const;
+    void Grow();
+    void Fill(Slot& slot, std::string_view key, uint32_t hash);
 
     size_t slots_ = 4;
     size_t slot_words_ = 6;
     mutable Words words_ = Words(slots_ * slot_words_ + kSpareWords);
     size_t used_ = 0;
-    size_t most_used_ = 3;
+    size_t most_used_ = 3;  // Then it grows.
     size_t on_heap_ = 0;
   };
 

@@ -40,6 +40,17 @@ std::vector<size_t> RowSizes(const Batch& rows) {
   return sizes;
 }
 
+size_t TotalRowSize(const Batch& rows) {
+  size_t total = 0;
+  for (const ColumnPtr& column : rows.columns) {
+    if (column->layout() == Layout::kFixed) total += rows.rows * column->slot_bytes();
+    if (column->layout() != Layout::kBytes) continue;
+    const auto values = column->Values<std::string_view>();
+    for (size_t row = 0; row < rows.rows; ++row) total += column->HasValue(row) ? values[row].size() : 0;
+  }
+  return total;
+}
+
 size_t RowSizeBound(const Batch& rows) {
   size_t bound = 0;
   for (const ColumnPtr& column : rows.columns) {

@@ -20,7 +20,8 @@ inline constexpr size_t kSmallRowBytes = limits::kKeyBytes / 4;
 
 // The bytes of each row's values.
 std::vector<size_t> RowSizes(const Batch& rows);
-// Quicker: a size that none of those passes.
+// Quicker: the sum of those, and a size that none of them passes.
+size_t TotalRowSize(const Batch& rows);
 size_t RowSizeBound(const Batch& rows);
 
 // Throws if a row or a key is past its limit.

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <future>
 
+#include "base/hash.h"
 #include "base/short_text.h"
 #include "store/record.h"
 #include "table/rows.h"
@@ -127,29 +128,34 @@ std::vector<uint32_t> DeadRows::LiveRows(size_t rows) const {
 
 void SegmentBuilder::Cover(std::string_view key) {
   const Uint128 head = HeadOf(key);
-  if (head > least_head_ && head < greatest_head_) return;
   key = key.substr(0, kBoundBytes);
   if (least_.empty() || key < least_) std::tie(least_, least_head_) = std::pair(key, head);
   if (key > greatest_) std::tie(greatest_, greatest_head_) = std::pair(key, head);
 }
 
+void SegmentBuilder::AddKeys(const EncodedKeys& keys, size_t begin, size_t count) {
+  hashes_.resize(hashes_.size() + count);
+  uint64_t* next = hashes_.data() + hashes_.size() - count;
+  for (size_t row = begin; row < begin + count; ++row) {
+    const std::string_view key = keys[row];
+    *next++ = StableHash(key);
+    if (const Uint128 head = HeadOf(key); head <= least_head_ || head >= greatest_head_) Cover(key);
+  }
+}
+
 SegmentInfo SegmentBuilder::Write(WriteBatch& batch, const TableDef& table, ObjectId id, const Batch& rows,
                                   Rows chosen) const {
   Check(chosen.size() == hashes_.size(), "a segment has a key for each row");
-  SegmentInfo info{
-      .id = id, .rows = static_cast<uint32_t>(chosen.size()), .bounds = {least_, PrefixEnd(greatest_)}};
+  SegmentInfo info{.id = id,
+                   .rows = static_cast<uint32_t>(chosen.size()),
+                   .bytes = bytes_,
+                   .bounds = {least_, PrefixEnd(greatest_)}};
   const std::vector<std::string> encoded = EncodeColumns(rows, chosen, effort_);
   for (size_t position = 0; position < table.columns.size(); ++position) {
-    const Column& column = *rows.columns[position];
     const std::string& stored = encoded[position];
     batch.Put(Space::kSegments, ColumnKey(table.id, id, table.columns[position].id), stored);
     info.columns.push_back(table.columns[position].id);
     info.stored_bytes += stored.size();
-    info.bytes += chosen.size() * column.slot_bytes();
-    if (column.layout() != Layout::kBytes) continue;
-    size_t text_bytes = 0;
-    for (const uint32_t row : chosen) text_bytes += column.Values<std::string_view>()[row].size();
-    info.bytes += text_bytes;
   }
 
   std::vector<uint64_t> filter(hashes_.size() / kKeysPerFilterWord + 1);

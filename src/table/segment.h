@@ -12,6 +12,7 @@
 #include "catalog/definitions.h"
 #include "store/store.h"
 #include "table/scan.h"
+#include "types/key_encoding.h"
 #include "types/text_codec.h"
 
 namespace freshet {
@@ -23,7 +24,7 @@ inline constexpr size_t kSegmentBytes = size_t{16} << 20;  // Passed by at most 
 struct SegmentInfo {
   ObjectId id = kNoObject;
   uint32_t rows = 0;
-  uint64_t bytes = 0;
+  uint64_t bytes = 0;  // Of its values.
   uint64_t stored_bytes = 0;
   KeyRange bounds;  // Holds all its keys.
   std::vector<ColumnId> columns;
@@ -41,11 +42,12 @@ class DeadRows {
  public:
   explicit DeadRows(size_t rows) : bits_((rows + 7) / 8, '\0') {}
   static DeadRows Read(const Snapshot& snapshot, ObjectId table, const SegmentInfo& segment);
-  // Mostly just the rows added since the last call, whose batch must have been committed.
+  // Mostly just the rows added since the last call, whose batch must commit first.
   void Write(WriteBatch& batch, ObjectId table, const SegmentInfo& segment);
 
   size_t count() const { return count_; }
   bool Has(size_t row) const { return (bits_[row / 8] >> (row % 8) & 1) != 0; }
+  [[gnu::always_inline]] void Prefetch(size_t row) const { __builtin_prefetch(&bits_[row / 8]); }
   // The row must be alive.
   void Add(size_t row) {
     bits_[row / 8] = static_cast<char>(bits_[row / 8] | 1 << (row % 8));
@@ -69,6 +71,15 @@ class SegmentBuilder {
   // Every key's StableHash is added. The bounds need to cover only the least and the greatest.
   void AddHash(uint64_t hash) { hashes_.push_back(hash); }
   void Cover(std::string_view key);
+  // Both, for `count` keys from `begin`.
+  void AddKeys(const EncodedKeys& keys, size_t begin, size_t count);
+  // What RowSizes() gives for the rows.
+  void AddBytes(size_t bytes) { bytes_ += bytes; }
+
+  std::span<const uint64_t> hashes() const { return hashes_; }
+  bool HasRoom() const { return hashes_.size() < kSegmentRows && bytes_ < kSegmentBytes; }
+  size_t bytes() const { return bytes_; }
+
   // Writes the given rows of `rows`, which has all the table's columns: one for each key added, in that
   // order.
   SegmentInfo Write(WriteBatch& batch, const TableDef& table, ObjectId id, const Batch& rows,
@@ -77,6 +88,7 @@ class SegmentBuilder {
  private:
   Effort effort_;
   std::vector<uint64_t> hashes_;
+  size_t bytes_ = 0;
   std::string least_;
   std::string greatest_;
   Uint128 least_head_ = 0;

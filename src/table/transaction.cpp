@@ -15,6 +15,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "base/helper.h"
 #include "table/commit_queue.h"
 #include "table/table_work.h"
 #include "types/json_text.h"
@@ -103,7 +104,7 @@ class Transaction::Impl {
         reads_own_writes(options.reads_own_writes),
         snapshot(store.Read()),
         schema(owner.catalog().At(snapshot)),
-        batch(store) {
+        batch(std::make_unique<WriteBatch>(store)) {
     // The tables may be dropped, made again or given changefeeds while this waits for their locks.
     for (std::vector<ObjectId> held; held != LocksOf(*schema, options.locked_tables);) {
       held = LocksOf(*schema, options.locked_tables);
@@ -202,15 +203,31 @@ class Transaction::Impl {
   }
 
   ObjectId CommitLocked() {
-    const RowCommit commit{tables.topics(), latest_schema ? *latest_schema : *schema, snapshot, batch,
+    const RowCommit commit{tables.topics(), latest_schema ? *latest_schema : *schema, snapshot, *batch,
                            store.NextId()};
     for (auto& [id, on_table] : work) {
       if (on_table.written())
-        WriteTableState(batch, *on_table.table,
+        WriteTableState(*batch, *on_table.table,
                         {commit.id, on_table.access->Apply(commit, on_table.pending)});
     }
-    batch.Commit();
+    CommitBatch();
     return commit.id;
+  }
+
+  void CommitBatch() {
+    committer.Wait();
+    batch->Commit();
+  }
+
+  void CommitSoFar() {
+    const ObjectId commit = store.NextId();
+    for (auto& [id, on_table] : work) {
+      if (on_table.streamed)
+        WriteTableState(*batch, *on_table.table, {commit, on_table.column_table->Flush(*batch)});
+    }
+    committer.Wait();
+    earlier_batch = std::exchange(batch, std::make_unique<WriteBatch>(store));
+    committer.Start([this] { earlier_batch->Commit(); });
   }
 
   Tables& tables;
@@ -220,9 +237,11 @@ class Transaction::Impl {
   Snapshot snapshot;
   SchemaPtr schema;
   SchemaPtr latest_schema;
-  WriteBatch batch;
+  std::unique_ptr<WriteBatch> batch;
   bool batch_is_lent = false;
   TableWorks work;
+  std::unique_ptr<WriteBatch> earlier_batch;
+  Helper committer;  // Last, so that the locks are held until its commit has ended.
 };
 
 Transaction::Transaction(Tables& tables, const TransactionOptions& options)
@@ -235,7 +254,7 @@ const Snapshot& Transaction::snapshot() const { return impl_->snapshot; }
 
 WriteBatch& Transaction::batch() {
   impl_->batch_is_lent = true;
-  return impl_->batch;
+  return *impl_->batch;
 }
 
 uint64_t Transaction::EstimateRows(const TableDef& table) const {
@@ -324,7 +343,7 @@ void Transaction::Write(const TableDef& table, WriteKind kind, std::span<const s
 ObjectId Transaction::Commit() {
   ObjectId commit_id = kNoObject;
   if (std::ranges::none_of(impl_->work, [](const auto& entry) { return entry.second.written(); })) {
-    impl_->batch.Commit();
+    impl_->CommitBatch();
   } else if (impl_->MayJoinGroup()) {
     commit_id = impl_->CommitInGroup();
   } else {
@@ -335,5 +354,12 @@ ObjectId Transaction::Commit() {
   impl_->locks.reset();
   return commit_id;
 }
+
+bool Transaction::MayCommitSoFar() const {
+  return impl_->locks && !impl_->locks->IsAwaited() &&
+         std::ranges::all_of(impl_->work, [](const auto& entry) { return entry.second.pending.empty(); });
+}
+
+void Transaction::CommitSoFar() { impl_->CommitSoFar(); }
 
 }  // namespace freshet

@@ -66,6 +66,12 @@ class Transaction {
   // Returns the commit's id, or kNoObject if it wrote no rows.
   ObjectId Commit();
 
+  // Whether it holds its tables' locks, nobody waits for those, and all its rows have streamed.
+  bool MayCommitSoFar() const;
+  // Commits what has been written, and goes on with the same locks and snapshot. It does not wait for the
+  // disk: the next commit does, and throws this one's error instead of following it.
+  void CommitSoFar();
+
  private:
   class Impl;
   std::unique_ptr<Impl> impl_;

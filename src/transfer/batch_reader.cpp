@@ -36,8 +36,7 @@ std::deque<DecodedPiece> BatchReader::TakeIfWhole() {
 }
 
 void BatchReader::ReadAhead() {
-  room_ = batch_bytes_;
-  ahead_ = std::async(std::launch::async, [this] {
+  ahead_.Start([this] {
     for (size_t bytes = 0; bytes < kReadAheadBytes;) {
       std::optional<DecodedPiece> piece = Read();
       read_whole_batch_ = !piece;

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <deque>
-#include <future>
 #include <memory>
 
+#include "base/helper.h"
 #include "transfer/plan.h"
 #include "transfer/source.h"
 
@@ -25,10 +25,12 @@ class BatchReader {
   uint64_t mark() const { return source_->mark(); }
   bool AtEnd() const { return source_->AtEnd(); }
 
-  // Begins the next batch in the background. Nothing else may use the plan's decoder until Wait() has
-  // returned or this object is gone.
+  // After a batch's end.
+  void BeginBatch() { room_ = batch_bytes_; }
+  // Decodes that batch in the background. Nothing else may use the plan's decoder until Wait() has returned
+  // or this object is gone.
   void ReadAhead();
-  void Wait() { ahead_.get(); }
+  void Wait() { ahead_.Wait(); }
 
  private:
   std::optional<DecodedPiece> Read();
@@ -39,7 +41,7 @@ class BatchReader {
   size_t room_;
   std::deque<DecodedPiece> read_ahead_;
   bool read_whole_batch_ = false;
-  std::future<void> ahead_;  // Last, so that its destructor waits for the thread first.
+  Helper ahead_;  // Last, so that its destructor waits for the thread first.
 };
 
 }  // namespace freshet

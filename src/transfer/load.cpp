@@ -18,6 +18,8 @@ constexpr size_t kWaitingBytes = size_t{48} << 20;
 constexpr size_t kLaterWaitingBytes = size_t{12} << 20;
 constexpr size_t kRowsWorthApplying = 256;
 constexpr size_t kRowBookkeepingBytes = 32;
+// Compaction and those who wait for the transfer hear of a run only at its end.
+constexpr std::chrono::milliseconds kLongestRun{100};
 
 }  // namespace
 
@@ -222,11 +224,29 @@ void Load::Apply(bool is_last) {
   rules_->Apply(context, std::exchange(waiting_, {}));
 }
 
+void Load::WriteProgress() {
+  WriteTransferState(transaction_->batch(), transfer_, state_);
+  if (position_) WritePosition(transaction_->batch(), position_->first, position_->second);
+}
+
+// A run ends as soon as there is something to warn of, which Commit() does.
+bool Load::CommitAndGoOn() {
+  const bool has_warning = first_malformed_ || (state_.dead_letters > 0 && state_before_.dead_letters == 0);
+  if (!OverlapsCommits() || has_warning || std::chrono::steady_clock::now() > begun_ + kLongestRun)
+    return false;
+  Apply(false);
+  if (!transaction_->MayCommitSoFar() ||
+      services_.catalog().Latest()->version != transaction_->schema().version)
+    return false;
+  WriteProgress();
+  transaction_->CommitSoFar();
+  return true;
+}
+
 void Load::Commit() {
   if (resync_) DeleteVanishedKeys();
   Apply(true);
-  WriteTransferState(transaction_->batch(), transfer_, state_);
-  if (position_) WritePosition(transaction_->batch(), position_->first, position_->second);
+  WriteProgress();
   const ObjectId commit = transaction_->Commit();
   plan_.KeepRules(std::move(rules_), commit);
 

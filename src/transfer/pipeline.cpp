@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/cores.h"
 #include "catalog/rights.h"
 #include "topic/reader.h"
 #include "transfer/reshape.h"
@@ -112,19 +113,26 @@ void Pipeline::Commit(Delivery delivery, const std::function<void(Load&)>& fill)
   }
 }
 
+void Pipeline::Add(Load& load, DecodedPiece piece) {
+  cancellation_.ThrowIfRequested();
+  load.Add(std::move(piece));
+  ++pieces_read_;
+}
+
 BatchEnd Pipeline::RunBatch(const Snapshot& snapshot) {
   const SchemaPtr schema = services_.catalog().At(snapshot);
   const TopicDef* topic = transfer_.outside_source ? nullptr : &schema->Topic(transfer_.source);
   const ConsumerDef consumer = ConsumerOf(*schema, transfer_);
-  TopicPass pass{.from = ReadPosition(services_.store().Read(), consumer).value_or(Position{}),
-                 .written_from_us = consumer.read_from_us};
+  TopicPass pass{.written_from_us = consumer.read_from_us};
   const auto read = [&] {
+    pass.from = ReadPosition(services_.store().Read(), consumer).value_or(Position{});
     if (topic != nullptr) return ReadTopic(snapshot, *topic, pass);
     return inbox_->Read(pass.before.transform([](const StopPoint& stop) { return stop.message; }));
   };
   std::unique_ptr<BatchReader> ahead = std::move(reading_ahead_);
   if (ahead) ahead->Wait();
   if (read()->AtEnd()) return BatchEnd::kDrained;
+  const BusyCore busy;
   const uint64_t plan_read_ahead = plans_made_;
 
   // After a failing message the batch is read again, up to that message's source transaction.
@@ -135,27 +143,27 @@ BatchEnd Pipeline::RunBatch(const Snapshot& snapshot) {
   const auto fill = [&](Load& load) {
     std::unique_ptr<BatchReader> reader = std::move(ahead);
     const bool reads_older_snapshot = reader && plans_made_ == plan_read_ahead;
-    if (!reads_older_snapshot) {
+    if (!reads_older_snapshot)
       reader = std::make_unique<BatchReader>(read(), *plan_, transfer_.batch_size_bytes);
+    for (;; reader->Wait()) {
+      // Added last, so that the next batch is decoded meanwhile.
+      std::deque<DecodedPiece> whole = reader->TakeIfWhole();
+      while (std::optional<DecodedPiece> piece = reader->Next()) Add(load, std::move(*piece));
+      mark = reader->mark();
+      position = reader->position();
+      load.MoveTo(consumer, position);
+      const bool is_last = reader->AtEnd() && !reads_older_snapshot;
+      end = !is_last ? BatchEnd::kFull : failure ? BatchEnd::kStopped : BatchEnd::kDrained;
+      if (end == BatchEnd::kStopped) load.state().failure = failure;
+      const bool goes_on = !reader->AtEnd() && !failure;
+      if (goes_on) reader->BeginBatch();
+      // A load that waits for the disk leaves its own core to the helper.
+      if (goes_on && (!load.OverlapsCommits() || HasSpareCore())) reader->ReadAhead();
+      for (; !whole.empty(); whole.pop_front()) Add(load, std::move(whole.front()));
+      if (!goes_on) return;
+      if (!load.CommitAndGoOn()) break;
     }
-    const auto add = [&](DecodedPiece piece) {
-      cancellation_.ThrowIfRequested();
-      load.Add(std::move(piece));
-      ++pieces_read_;
-    };
-    // Added last, so that the next batch is decoded meanwhile.
-    std::deque<DecodedPiece> whole = reader->TakeIfWhole();
-    while (std::optional<DecodedPiece> piece = reader->Next()) add(std::move(*piece));
-    mark = reader->mark();
-    position = reader->position();
-    load.MoveTo(consumer, position);
-    const bool is_last = reader->AtEnd() && !reads_older_snapshot;
-    end = !is_last ? BatchEnd::kFull : failure ? BatchEnd::kStopped : BatchEnd::kDrained;
-    if (end == BatchEnd::kStopped) load.state().failure = failure;
-    const bool goes_on = !reader->AtEnd() && !failure;
-    if (goes_on) reader->ReadAhead();
-    for (DecodedPiece& piece : whole) add(std::move(piece));
-    if (goes_on) reading_ahead_ = std::move(reader);
+    reading_ahead_ = std::move(reader);
   };
   for (;;) {
     try {

@@ -30,8 +30,8 @@ class Pipeline {
   // Grows while a batch is read, which for one large source transaction takes long. Any thread may ask.
   uint64_t pieces_read() const { return pieces_read_; }
 
-  // Commits the next batch of the messages that `snapshot` or the inbox holds. It throws if the transfer
-  // cannot run at all.
+  // Commits the next batch of the messages that `snapshot` or the inbox holds, and under a backlog perhaps a
+  // few more. It throws if the transfer cannot run at all.
   BatchEnd RunBatch(const Snapshot& snapshot);
   // Runs batches until the snapshot is drained; throws the failure if the transfer stops.
   void Drain(const Snapshot& snapshot);
@@ -46,6 +46,7 @@ class Pipeline {
  private:
   OutsideFacts OpenOutsideEnds();
   size_t OutsidePartitions() const;
+  void Add(Load& load, DecodedPiece piece);
   void Reshape(const TableDef& wanted);
   // Makes the next batch start afresh, with new connections.
   void Recover();

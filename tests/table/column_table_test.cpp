@@ -250,6 +250,47 @@ TEST_P(ColumnTableTest, AFewWritesAfterOpeningReadOnlyTheirKeysSegments) {
   EXPECT_EQ(ReadLatest(), model);
 }
 
+// Each run starts with no index, and its snapshot goes on listing segments that have since lost all their
+// rows.
+TEST_P(ColumnTableTest, ConcurrentCommitsOfOneTransactionStayWhenTheRestIsDropped) {
+  std::mt19937 random(3);
+  Contents committed;
+  for (int64_t run = 0; run < 60; ++run) {
+    Tables reopened(catalog_, topics_, SystemClock(), StandardErrorLog());
+    {
+      Transaction transaction(reopened, {.locked_tables = {"t"}, .reads_own_writes = false});
+      Contents model = committed;
+      for (int64_t step = 0; step < 8; ++step) {
+        const Contents rows = {{random() % 12, run * 10 + step}};
+        const bool erases = random() % 3 == 0;
+        Write(transaction, erases ? WriteKind::kErase : WriteKind::kReplace, rows);
+        model.erase(rows.begin()->first);
+        if (!erases) model.insert(*rows.begin());
+        if (random() % 2 == 0) continue;
+        transaction.CommitSoFar();
+        committed = model;
+      }
+      if (run % 2 == 0) {
+        transaction.Commit();
+        committed = model;
+      }
+    }
+    ASSERT_EQ(ReadLatest(), committed) << run;
+    ASSERT_EQ(Stats().rows, committed.size());
+  }
+}
+
+TEST_P(TableTest, ConcurrentWritersAndBufferedRowsEndARunOfCommits) {
+  Transaction transaction(tables_, {.locked_tables = {"t"}, .reads_own_writes = false});
+  Write(transaction, WriteKind::kReplace, {{1, 1}});
+  EXPECT_EQ(transaction.MayCommitSoFar(), GetParam() == StoreKind::kColumn);
+  std::thread other([&] { Commit(WriteKind::kReplace, {{1, 2}}); });
+  while (transaction.MayCommitSoFar()) std::this_thread::yield();
+  transaction.Commit();
+  other.join();
+  EXPECT_EQ(ReadLatest(), (Contents{{1, 2}}));
+}
+
 INSTANTIATE_TEST_SUITE_P(BothKinds, TableTest, ::testing::Values(StoreKind::kRow, StoreKind::kColumn));
 INSTANTIATE_TEST_SUITE_P(Columns, ColumnTableTest, ::testing::Values(StoreKind::kColumn));
 

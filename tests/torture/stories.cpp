@@ -188,6 +188,8 @@ class EventsStory final : public Story {
       ids_[item][time] = id;
       bodies_.push_back(fmt::format(R"({{"id":{},"item":{},"time":{},"text":"{}"}})", id, item, time,
                                     left == 1 ? SomeText(dice_) : ""));
+      // This fills a chunk, so the step makes several batches, whose commits overlap.
+      if (left > 1 && dice_.OneIn(10)) bodies_.back().append(size_t{1536} << 10, ' ');
     }
     return [repeated, bodies = Lines(bodies_.begin() + static_cast<ptrdiff_t>(repeated), bodies_.end())](
                Database&, Session& session) {
