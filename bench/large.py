@@ -52,7 +52,7 @@ def race(options: Options) -> bool:
         for _ in range(options.rounds):
             for rounds, events in ((small, small_file), (large, file)):
                 shutil.rmtree(data, ignore_errors=True)
-                warm(events)
+                warm(events, events)  # The kernel soon drops pages that were read only once.
                 rounds.append(freshet_contender.run(options.freshet, SOFT_DELETES, events, data))
             openings_s.append(time_opening(options.freshet, data, first_key(file)))
         file.unlink()
