@@ -135,7 +135,7 @@ class Frame::Selection {
     return rows_;
   }
 
-  // Only these of the rows that Live() last gave. They must outlive this object.
+  // Only these of the rows that Live() last gave. They must last while they are in use.
   void Keep(Rows rows) { rows_ = rows; }
 
   // Removes the live rows that pass the test, and returns them.
@@ -301,16 +301,18 @@ std::shared_ptr<const Frame::Division> Frame::Divide(const ColumnPtr& condition,
 
 ColumnPtr Frame::ComputeIf(const Node& node, Rows rows) {
   Selection undecided(*this, rows);
-  std::vector<std::shared_ptr<const Division>> divisions;
+  std::shared_ptr<const Division> division;  // It holds the undecided rows.
+  std::shared_ptr<const Division> latest_division;
   ColumnPtr result;
   Branch latest;  // Not yet merged.
   for (size_t i = 0; i + 1 < node.args.size() && !undecided.Live().empty(); i += 2) {
     const ColumnPtr condition = Evaluate(*node.args[i], undecided.Live());
-    const Division& division = *divisions.emplace_back(Divide(condition, undecided.Live()));
-    undecided.Keep(division.others);
-    if (division.passed.empty()) continue;
+    division = Divide(condition, undecided.Live());
+    undecided.Keep(division->others);
+    if (division->passed.empty()) continue;
     if (latest.value) Merge(result, *latest.value, latest.rows, node.type);
-    latest = {Evaluate(*node.args[i + 1], division.passed), division.passed};
+    latest_division = division;
+    latest = {Evaluate(*node.args[i + 1], division->passed), division->passed};
   }
   const Rows rest = undecided.Live();
   if (!latest.value) return Evaluate(*node.args.back(), rest);

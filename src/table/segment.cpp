@@ -156,6 +156,8 @@ SegmentInfo SegmentBuilder::Write(WriteBatch& batch, const TableDef& table, Obje
     batch.Put(Space::kSegments, ColumnKey(table.id, id, table.columns[position].id), stored);
     info.columns.push_back(table.columns[position].id);
     info.stored_bytes += stored.size();
+    if (rows.columns[position]->layout() == Layout::kBytes)
+      info.bytes += chosen.size() * sizeof(std::string_view);
   }
 
   std::vector<uint64_t> filter(hashes_.size() / kKeysPerFilterWord + 1);

@@ -24,7 +24,7 @@ inline constexpr size_t kSegmentBytes = size_t{16} << 20;  // Passed by at most 
 struct SegmentInfo {
   ObjectId id = kNoObject;
   uint32_t rows = 0;
-  uint64_t bytes = 0;  // Of its values.
+  uint64_t bytes = 0;  // What its columns take in memory.
   uint64_t stored_bytes = 0;
   KeyRange bounds;  // Holds all its keys.
   std::vector<ColumnId> columns;

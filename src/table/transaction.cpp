@@ -362,4 +362,6 @@ bool Transaction::MayCommitSoFar() const {
 
 void Transaction::CommitSoFar() { impl_->CommitSoFar(); }
 
+void Transaction::WaitForCommit() { impl_->committer.Wait(); }
+
 }  // namespace freshet

@@ -71,6 +71,8 @@ class Transaction {
   // Commits what has been written, and goes on with the same locks and snapshot. It does not wait for the
   // disk: the next commit does, and throws this one's error instead of following it.
   void CommitSoFar();
+  // Only waits for that commit, and throws its error. It may be called after another error.
+  void WaitForCommit();
 
  private:
   class Impl;

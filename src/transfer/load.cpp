@@ -19,7 +19,7 @@ constexpr size_t kLaterWaitingBytes = size_t{12} << 20;
 constexpr size_t kRowsWorthApplying = 256;
 constexpr size_t kRowBookkeepingBytes = 32;
 // Compaction and those who wait for the transfer hear of a run only at its end.
-constexpr std::chrono::milliseconds kLongestRun{100};
+constexpr int64_t kLongestRunUs = 100'000;
 
 }  // namespace
 
@@ -229,10 +229,15 @@ void Load::WriteProgress() {
   if (position_) WritePosition(transaction_->batch(), position_->first, position_->second);
 }
 
+// A run has one snapshot, so the rules must not read.
+bool Load::OverlapsCommits() const {
+  return ReadsNothing() && !transfer_.has_outside_end() && plan_.layout()->table.store == StoreKind::kColumn;
+}
+
 // A run ends as soon as there is something to warn of, which Commit() does.
 bool Load::CommitAndGoOn() {
   const bool has_warning = first_malformed_ || (state_.dead_letters > 0 && state_before_.dead_letters == 0);
-  if (!OverlapsCommits() || has_warning || std::chrono::steady_clock::now() > begun_ + kLongestRun)
+  if (!OverlapsCommits() || has_warning || services_.clock.NowMicros() > begun_us_ + kLongestRunUs)
     return false;
   Apply(false);
   if (!transaction_->MayCommitSoFar() ||
@@ -241,6 +246,10 @@ bool Load::CommitAndGoOn() {
   WriteProgress();
   transaction_->CommitSoFar();
   return true;
+}
+
+void Load::WaitForCommit() {
+  if (transaction_) transaction_->WaitForCommit();
 }
 
 void Load::Commit() {

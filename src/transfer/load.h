@@ -4,7 +4,6 @@
 // synced write. After a crash they are all there or all absent, and reading resumes at the position: each
 // message takes effect exactly once. An outside target is written just before that commit, so at least once.
 
-#include <chrono>
 #include <functional>
 #include <map>
 #include <memory>
@@ -41,8 +40,8 @@ struct MustReadOwnWrites {};
 // Rows that are too many to apply at once stream into a column table much more quickly if none is read back.
 enum class OwnWrites : uint8_t { kUnreadIfPossible, kRead };
 
-// One commit of a transfer, or a run of them. Messages are decoded without any lock; the tables are locked
-// when rows are first applied, which is at the end unless they are too many to hold. Not thread-safe.
+// One commit of a transfer, or a run of them. The tables are locked from when rows are first applied, which
+// is at the end unless they are too many to hold or the rules read nothing. Not thread-safe.
 class Load {
  public:
   // The messages in `rejected` fail with those errors.
@@ -61,11 +60,13 @@ class Load {
   TransferState& state() { return state_; }
   void MoveTo(const ConsumerDef& consumer, Position position);
 
-  // Whether CommitAndGoOn() usually can. Its transaction keeps one snapshot, so the rules must not read.
-  bool OverlapsCommits() const { return ReadsNothing() && !transfer_.has_outside_end(); }
+  // Whether CommitAndGoOn() usually can.
+  bool OverlapsCommits() const;
   // If it can, it commits what has been added and takes the next batch while the disk works. Should this Load
   // then be dropped, the stored position tells how far it came.
   bool CommitAndGoOn();
+  // Throws if the last of those commits fails.
+  void WaitForCommit();
   void Commit();
 
  private:
@@ -100,7 +101,7 @@ class Load {
   size_t waiting_bytes_ = 0;
   std::optional<ResyncedKeys> resync_;
   std::optional<ChangeBatch::Origin> outside_resync_;  // Its start.
-  const std::chrono::steady_clock::time_point begun_ = std::chrono::steady_clock::now();
+  const int64_t begun_us_ = services_.clock.NowMicros();
   bool has_applied_ = false;
   bool streams_on_trial_ = false;
 

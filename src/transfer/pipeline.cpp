@@ -97,8 +97,13 @@ void Pipeline::Commit(Delivery delivery, const std::function<void(Load&)>& fill)
       TransferPlan& plan = Plan();
       Load load(services_, transfer_, plan, delivery, rejected, own_writes,
                 {outside_table_.get(), publisher_.get()});
-      fill(load);
-      return load.Commit();
+      try {
+        fill(load);
+        return load.Commit();
+      } catch (...) {
+        load.WaitForCommit();  // An earlier batch's error comes first.
+        throw;
+      }
     } catch (RejectedMessages& more) {
       const size_t known = rejected.size();
       rejected.merge(more.errors);
