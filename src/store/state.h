@@ -6,6 +6,7 @@
 
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -41,6 +42,7 @@ struct StoreState {
   // The caller holds the commit gate.
   void ThrowIfHalfApplied() const;
   void WriteSynced(rocksdb::WriteBatch& batch) const;
+  void ThrowIfResumingIsStuck(const rocksdb::Status& written) const;
   ObjectId NextId();
   // The present, even while a staged commit is half applied.
   Snapshot TakeSnapshot() const;
@@ -64,6 +66,8 @@ struct StoreState {
 
   mutable std::mutex times_mutex;
   mutable CommitTimes commit_times;
+  // Since when writes have been refused for lack of room, though there is room.
+  mutable std::optional<std::chrono::steady_clock::time_point> refused_since;
 
   std::mutex id_mutex;
   ObjectId next_id = 1;

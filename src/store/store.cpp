@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <rocksdb/cache.h>
+#include <rocksdb/convenience.h>
 #include <rocksdb/file_checksum.h>
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/listener.h>
@@ -210,9 +211,31 @@ void ThrowFileError(const std::string& path, int cause) {
 
 StoreState::~StoreState() {
   pinned.reset();
+  // Closing would first wait for an attempt to resume, which may be stuck.
+  if (db) rocksdb::CancelAllBackgroundWork(db.get(), /*wait=*/false);
   // Everything committed is in the synced log, so a failure to close loses nothing.
   for (rocksdb::ColumnFamilyHandle* handle : families)
     db->DestroyColumnFamilyHandle(handle).PermitUncheckedError();
+}
+
+// RocksDB looks for room every 5 seconds. Now and then it finds some, and waits for ever for a flush that it
+// has not scheduled.
+void StoreState::ThrowIfResumingIsStuck(const rocksdb::Status& written) const {
+  constexpr std::chrono::seconds kPatience(20);
+  constexpr uintmax_t kRoomBytes = 256 * kMiB;
+  std::error_code unknown;
+  const bool has_room = written.IsNoSpace() &&
+                        std::filesystem::space(directory.path(), unknown).available >= kRoomBytes && !unknown;
+  const std::scoped_lock lock(times_mutex);
+  if (!has_room) return refused_since.reset();
+  const auto now = std::chrono::steady_clock::now();
+  if (!refused_since) refused_since = now;
+  if (now < *refused_since + kPatience) return;
+  throw Error{.code = SqlState::kDiskFull,
+              .message = "the store has taken no writes since the disk was full: " + written.ToString(),
+              .hint =
+                  "There is room now. Check any quota, and start Freshet again; nothing that was "
+                  "acknowledged is lost."};
 }
 
 void StoreState::WriteSynced(rocksdb::WriteBatch& batch) const {
@@ -220,7 +243,9 @@ void StoreState::WriteSynced(rocksdb::WriteBatch& batch) const {
   rocksdb::WriteOptions synced;
   synced.sync = true;
   const auto start = std::chrono::steady_clock::now();
-  ThrowIfFailed(db->Write(synced, &batch));
+  const rocksdb::Status written = db->Write(synced, &batch);
+  ThrowIfResumingIsStuck(written);
+  ThrowIfFailed(written);
   const int64_t taken_us = (std::chrono::steady_clock::now() - start) / std::chrono::microseconds(1);
   const auto& bounds = CommitTimes::kUpperBoundsMicros;
   const std::scoped_lock lock(times_mutex);
