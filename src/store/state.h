@@ -66,6 +66,8 @@ struct StoreState {
 
   mutable std::mutex times_mutex;
   mutable CommitTimes commit_times;
+
+  mutable std::mutex refusal_mutex;
   // Since when writes have been refused for lack of room, though there is room.
   mutable std::optional<std::chrono::steady_clock::time_point> refused_since;
 

@@ -226,7 +226,7 @@ void StoreState::ThrowIfResumingIsStuck(const rocksdb::Status& written) const {
   std::error_code unknown;
   const bool has_room = written.IsNoSpace() &&
                         std::filesystem::space(directory.path(), unknown).available >= kRoomBytes && !unknown;
-  const std::scoped_lock lock(times_mutex);
+  const std::scoped_lock lock(refusal_mutex);
   if (!has_room) return refused_since.reset();
   const auto now = std::chrono::steady_clock::now();
   if (!refused_since) refused_since = now;

@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(torture ${sources})
-target_link_libraries(torture PRIVATE freshet_database ${CMAKE_DL_LIBS})
+target_link_libraries(torture PRIVATE freshet_database dependency::rocksdb ${CMAKE_DL_LIBS})
 
 # See wrapped_calls.cpp.
 set(open_store _ZN7freshet5StoreC1ERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEERKNS_12StoreOptionsE)

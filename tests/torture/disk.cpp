@@ -63,7 +63,7 @@ bool Disk::Strikes(const FileCall& call) {
   const bool needs_no_room = call.kind == FileCall::Kind::kRemove || call.kind == FileCall::Kind::kResize;
   const uint64_t number = calls_++;
   if (!fault_ || number < fault_->after_calls) return false;
-  if (fault_->waits_for_log_sync && (call.kind != FileCall::Kind::kSync || !call.path.ends_with(".log")))
+  if (fault_->waits_for_log && (call.kind != fault_->waits_for_log || !call.path.ends_with(".log")))
     return false;
   if (needs_no_room &&
       (fault_->kind == Fault::Kind::kFullOnce || fault_->kind == Fault::Kind::kFullUntilMended))

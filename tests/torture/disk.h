@@ -27,8 +27,8 @@ struct Fault {
   enum class Kind : uint8_t { kKill, kFullOnce, kFullUntilMended, kIoErrorOnce };
 
   Kind kind;
-  uint64_t after_calls;  // If it strikes a write, half of the bytes get through.
-  bool waits_for_log_sync = false;
+  uint64_t after_calls;                         // If it strikes a write, half of the bytes get through.
+  std::optional<FileCall::Kind> waits_for_log;  // Then it strikes only such a call on RocksDB's log.
 };
 
 // Watches the files under `root`. Thread-safe; there is one at a time.

@@ -22,7 +22,7 @@ namespace {
 
 constexpr std::string_view kUsage =
     "usage: torture [--one-in N] [--seed N] [--round N] [--jobs N]\n"
-    "               [kills|cuts|errors|syncs|flips|sabotage]...\n";
+    "               [kills|cuts|errors|syncs|stuck|flips|sabotage]...\n";
 
 struct Plan {
   uint64_t seed = std::random_device()();
@@ -95,6 +95,12 @@ bool Syncs(const Plan& plan) {
   return passed;
 }
 
+bool Stuck(const Plan& plan) {
+  const bool passed = RunRounds(plan, "stuck", StuckResumeRound, 1);
+  if (passed) fmt::print("a store that could not resume asked for a restart, and closed\n");
+  return passed;
+}
+
 bool Flips(const Plan& plan) {
   const bool passed = RunRounds(plan, "flips", FlipRound, 50);
   fmt::print("{} flipped bytes, {} of them reported and the others without effect\n", plan.tally.flips.load(),
@@ -141,8 +147,8 @@ int Main(int count, char** arguments) {
                                           {"round", required_argument, nullptr, 'r'},
                                           {"jobs", required_argument, nullptr, 'j'}}};
   const std::map<std::string_view, bool (*)(const Plan&)> trials = {
-      {"kills", Kills}, {"cuts", Cuts},   {"errors", Errors},
-      {"syncs", Syncs}, {"flips", Flips}, {"sabotage", Sabotages}};
+      {"kills", Kills}, {"cuts", Cuts},   {"errors", Errors},     {"syncs", Syncs},
+      {"stuck", Stuck}, {"flips", Flips}, {"sabotage", Sabotages}};
   Plan plan;
   bool is_understood = true;
   for (int letter = 0; (letter = getopt_long(count, arguments, "", options.data(), nullptr)) != -1;) {
@@ -153,7 +159,7 @@ int Main(int count, char** arguments) {
     if (letter == '?') is_understood = false;
   }
   std::vector<std::string_view> names(arguments + optind, arguments + count);
-  if (names.empty()) names = {"kills", "cuts", "errors", "syncs", "flips", "sabotage"};
+  if (names.empty()) names = {"kills", "cuts", "errors", "syncs", "stuck", "flips", "sabotage"};
   if (!is_understood || plan.jobs == 0 || plan.one_in == 0 ||
       !std::ranges::all_of(names, [&](std::string_view name) { return trials.contains(name); })) {
     fmt::print(stderr, kUsage);

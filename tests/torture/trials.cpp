@@ -11,6 +11,7 @@
 #include "torture/power_cut.h"
 #include "torture/processes.h"
 #include "torture/sabotage.h"
+#include "torture/stalled_flushes.h"
 
 namespace freshet::torture {
 namespace {
@@ -228,7 +229,8 @@ void FailedSyncRound(const Round& round) {
     Life life(site.root.path(), seed, site.progress);
     life.Compare();
     life.Run(2);
-    disk.Arm({Fault::Kind::kFullOnce, dice.Between<uint64_t>(0, 60), /*waits_for_log_sync=*/true});
+    disk.Arm(
+        {Fault::Kind::kFullOnce, dice.Between<uint64_t>(0, 60), /*waits_for_log=*/FileCall::Kind::kSync});
     try {
       while (!disk.struck_at()) life.Run(1);
     } catch (const Error& error) {
@@ -248,6 +250,28 @@ void FailedSyncRound(const Round& round) {
   CutBefore(calls, journal, Replay({}), seed, dice);
   ++round.tally.failed_syncs;
   round.tally.cuts_after_failed_syncs += calls.size();
+}
+
+// Without its threads for flushing, RocksDB waits where it does when it has lost the flush that it resumes
+// by.
+void StuckResumeRound(const Round& round) {
+  Site site;
+  Disk disk(site.root.path(), site.progress);
+  std::optional<Life> life;
+  LiveTwice(life, site, round.seed);
+  // So that there is something to flush, but too little for a flush to be due.
+  life.emplace(site.root.path(), round.seed, site.progress);
+  life->Resume();
+  {
+    const StalledFlushes stalled;
+    disk.Arm({Fault::Kind::kFullOnce, 0, /*waits_for_log=*/FileCall::Kind::kWrite});
+    if (life->Resume() != SqlState::kDiskFull) throw Violation{"no restart is asked for"};
+    life.reset();
+  }
+  life.emplace(site.root.path(), round.seed, site.progress);
+  life->Compare();
+  life->Run(1);
+  RequireSound(*life);
 }
 
 void FlipRound(const Round& round) {

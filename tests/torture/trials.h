@@ -38,6 +38,9 @@ void DiskErrorRound(const Round& round);
 
 void FailedSyncRound(const Round& round);
 
+// The disk is full once, and RocksDB never resumes. It takes the store's 20 seconds of patience.
+void StuckResumeRound(const Round& round);
+
 // A flip in each file.
 void FlipRound(const Round& round);
 
