@@ -124,11 +124,32 @@ void Pipeline::Add(Load& load, DecodedPiece piece) {
   ++pieces_read_;
 }
 
+Pipeline::Filled Pipeline::Fill(Load& load, std::unique_ptr<BatchReader> reader, const ConsumerDef& consumer,
+                                const std::optional<TransferFailure>& failure) {
+  for (;; reader->Wait()) {
+    // Added last, so that the next batch is decoded meanwhile.
+    std::deque<DecodedPiece> whole = reader->TakeIfWhole();
+    while (std::optional<DecodedPiece> piece = reader->Next()) Add(load, std::move(*piece));
+    Filled filled{.mark = reader->mark(), .position = reader->position(), .at_end = reader->AtEnd()};
+    load.MoveTo(consumer, filled.position);
+    if (filled.at_end && failure) load.state().failure = failure;
+    const bool goes_on = !filled.at_end && !failure;
+    if (goes_on) reader->BeginBatch();
+    // A load that waits for the disk leaves its own core to the helper.
+    if (goes_on && (!load.OverlapsCommits() || HasSpareCore())) reader->ReadAhead();
+    for (; !whole.empty(); whole.pop_front()) Add(load, std::move(whole.front()));
+    if (goes_on && load.CommitAndGoOn()) continue;
+    if (goes_on) reading_ahead_ = std::move(reader);
+    return filled;
+  }
+}
+
 BatchEnd Pipeline::RunBatch(const Snapshot& snapshot) {
   const SchemaPtr schema = services_.catalog().At(snapshot);
   const TopicDef* topic = transfer_.outside_source ? nullptr : &schema->Topic(transfer_.source);
   const ConsumerDef consumer = ConsumerOf(*schema, transfer_);
   TopicPass pass{.written_from_us = consumer.read_from_us};
+  // The position is read at each attempt, because a failed one may have committed some batches.
   const auto read = [&] {
     pass.from = ReadPosition(services_.store().Read(), consumer).value_or(Position{});
     if (topic != nullptr) return ReadTopic(snapshot, *topic, pass);
@@ -142,39 +163,21 @@ BatchEnd Pipeline::RunBatch(const Snapshot& snapshot) {
 
   // After a failing message the batch is read again, up to that message's source transaction.
   std::optional<TransferFailure> failure;
-  BatchEnd end = BatchEnd::kFull;
-  uint64_t mark = 0;
-  Position position;
+  Filled filled;
+  bool reads_older_snapshot = false;
   const auto fill = [&](Load& load) {
     std::unique_ptr<BatchReader> reader = std::move(ahead);
-    const bool reads_older_snapshot = reader && plans_made_ == plan_read_ahead;
+    reads_older_snapshot = reader && plans_made_ == plan_read_ahead;
     if (!reads_older_snapshot)
       reader = std::make_unique<BatchReader>(read(), *plan_, transfer_.batch_size_bytes);
-    for (;; reader->Wait()) {
-      // Added last, so that the next batch is decoded meanwhile.
-      std::deque<DecodedPiece> whole = reader->TakeIfWhole();
-      while (std::optional<DecodedPiece> piece = reader->Next()) Add(load, std::move(*piece));
-      mark = reader->mark();
-      position = reader->position();
-      load.MoveTo(consumer, position);
-      const bool is_last = reader->AtEnd() && !reads_older_snapshot;
-      end = !is_last ? BatchEnd::kFull : failure ? BatchEnd::kStopped : BatchEnd::kDrained;
-      if (end == BatchEnd::kStopped) load.state().failure = failure;
-      const bool goes_on = !reader->AtEnd() && !failure;
-      if (goes_on) reader->BeginBatch();
-      // A load that waits for the disk leaves its own core to the helper.
-      if (goes_on && (!load.OverlapsCommits() || HasSpareCore())) reader->ReadAhead();
-      for (; !whole.empty(); whole.pop_front()) Add(load, std::move(whole.front()));
-      if (!goes_on) return;
-      if (!load.CommitAndGoOn()) break;
-    }
-    reading_ahead_ = std::move(reader);
+    filled = Fill(load, std::move(reader), consumer, failure);
   };
   for (;;) {
     try {
       Commit(Delivery::kLog, fill);
-      if (inbox_ != nullptr) inbox_->Acknowledge(mark, position);
-      return end;
+      if (inbox_ != nullptr) inbox_->Acknowledge(filled.mark, filled.position);
+      if (!filled.at_end || reads_older_snapshot) return BatchEnd::kFull;
+      return failure ? BatchEnd::kStopped : BatchEnd::kDrained;
     } catch (StoppedByMessage& stop) {
       pass.before = topic == nullptr || topic->source == kNoObject
                         ? stop.point

@@ -44,9 +44,20 @@ class Pipeline {
   TransferPlan& Plan();
 
  private:
+  // How far a load has been filled.
+  struct Filled {
+    uint64_t mark = 0;
+    Position position;
+    bool at_end = false;  // Of the reader.
+  };
+
   OutsideFacts OpenOutsideEnds();
   size_t OutsidePartitions() const;
   void Add(Load& load, DecodedPiece piece);
+  // Adds the reader's next batch, and more while the load can commit as it goes. A `failure` lies at the
+  // reader's end, and is stored if that is reached.
+  Filled Fill(Load& load, std::unique_ptr<BatchReader> reader, const ConsumerDef& consumer,
+              const std::optional<TransferFailure>& failure);
   void Reshape(const TableDef& wanted);
   // Makes the next batch start afresh, with new connections.
   void Recover();

@@ -64,27 +64,21 @@ std::string Pack(std::string_view bytes, Packing packing) {
   return packed;
 }
 
-// False, with nothing appended, if a byte that it would pack is not ASCII.
-bool AppendAscii(std::string& out, std::string_view bytes) {
-  const size_t before = out.size();
+// False if a byte that it has packed is not ASCII.
+bool PackAscii(std::string_view bytes, char* to) {
   uint64_t all_bits = 0;
-  out.resize_and_overwrite(before + Packing{kAsciiBits}.PackedBytes(bytes.size()),
-                           [&](char* start, size_t size) {
-                             char* to = start + before;
-                             for (; bytes.size() >= kAsciiGroupBytes; bytes.remove_prefix(kAsciiGroupBytes)) {
-                               const uint64_t last = LoadWord(bytes.data() + kAsciiBits * sizeof last);
-                               all_bits |= last;
-                               for (unsigned i = 0; i < kAsciiBits; ++i, to += sizeof last) {
-                                 uint64_t word = LoadWord(bytes.data() + i * sizeof word);
-                                 all_bits |= word;
-                                 word |= last << (kAsciiBits - i) & kTopBits;
-                                 std::memcpy(to, &word, sizeof word);
-                               }
-                             }
-                             bytes.copy(to, bytes.size());
-                             return (all_bits & kTopBits) == 0 ? size : before;
-                           });
-  return out.size() > before;
+  for (; bytes.size() >= kAsciiGroupBytes; bytes.remove_prefix(kAsciiGroupBytes)) {
+    const uint64_t last = LoadWord(bytes.data() + kAsciiBits * sizeof last);
+    all_bits |= last;
+    for (unsigned i = 0; i < kAsciiBits; ++i, to += sizeof last) {
+      uint64_t word = LoadWord(bytes.data() + i * sizeof word);
+      all_bits |= word;
+      word |= last << (kAsciiBits - i) & kTopBits;
+      std::memcpy(to, &word, sizeof word);
+    }
+  }
+  bytes.copy(to, bytes.size());
+  return (all_bits & kTopBits) == 0;
 }
 
 void UnpackAscii(std::string_view packed, std::span<char> bytes) {
@@ -138,6 +132,18 @@ void AppendPacking(std::string& out, Packing packing) {
   if (packing.bits < 8) out.push_back(static_cast<char>(packing.least));
 }
 
+// False, with nothing appended, if the bytes do not fit seven bits.
+bool AppendAsciiBlock(std::string& out, std::string_view bytes) {
+  const size_t before = out.size();
+  AppendPacking(out, {kAsciiBits});
+  AppendVarint(out, 0);
+  const auto pack = [&, head = out.size()](char* start, size_t size) {
+    return PackAscii(bytes, start + head) ? size : before;
+  };
+  out.resize_and_overwrite(out.size() + Packing{kAsciiBits}.PackedBytes(bytes.size()), pack);
+  return out.size() > before;
+}
+
 Packing ReadPacking(ByteReader& in) {
   const auto bits = in.BigEndian<uint8_t>();
   if (bits > 8 || (std::popcount(bits) > 1 && bits != kAsciiBits))
@@ -163,13 +169,8 @@ void ReadPacked(ByteReader& in, Packing packing, std::span<char> bytes) {
 void AppendBlock(std::string& out, std::string_view bytes, Search search) {
   if (bytes.empty()) return;
   const Packing packing = NarrowestPacking(bytes);
-  if (packing.bits == 8 && search == Search::kNone && bytes.size() >= kAsciiGroupBytes) {
-    const size_t before = out.size();
-    AppendPacking(out, {kAsciiBits});
-    AppendVarint(out, 0);
-    if (AppendAscii(out, bytes)) return;
-    out.resize(before);
-  }
+  const bool may_be_ascii = packing.bits == 8 && search == Search::kNone && bytes.size() >= kAsciiGroupBytes;
+  if (may_be_ascii && AppendAsciiBlock(out, bytes)) return;
   AppendPacking(out, packing);
   if (packing.bits == 8) return AppendCompressed(out, bytes, search);
   if (packing.bits > 0) AppendCompressed(out, Pack(bytes, packing), search);
