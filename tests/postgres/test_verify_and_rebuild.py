@@ -63,3 +63,12 @@ def test_rebuild_gives_the_same_rows(freshet, source, flags, after_gap):
     assert freshet.rows(query) == expected
     source.sql("UPDATE customers SET name = 'later'")
     freshet.run(VERIFY)
+
+
+def test_rebuild_does_not_take_an_added_column_for_a_dropped_one(freshet, source):
+    sync(freshet, source, "--scd=2")
+    source.sql("ALTER TABLE customers ADD tier int; UPDATE customers SET tier = 3 WHERE id = 1")
+    tiers = "SELECT tier FROM customers WHERE id = 1 ORDER BY valid_from"
+    assert freshet.rows(tiers) == [{"tier": None}, {"tier": 3}]
+    assert "has no field" not in freshet.run(REBUILD).stderr
+    assert freshet.rows(tiers) == [{"tier": None}, {"tier": 3}]

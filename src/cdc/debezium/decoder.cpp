@@ -253,6 +253,8 @@ class DebeziumDecoder::Impl {
   void ReportDroppedFields(const Event& event) {
     if (!source_.is_local && event.schema.empty()) return;
     if (source_.transfer.schema_changes == SchemaChanges::kIgnore || !target_ || log_ == nullptr) return;
+    // A rebuild reads messages from before a column was added.
+    if (target_->path.starts_with(kDraftPrefix)) return;
     const debezium::NamedTypes* declared =
         source_.is_local ? &local_fields_ : source_.types.Schema(event.schema);
     if (declared == nullptr || declared->empty() || std::exchange(last_declared_, declared) == declared)
