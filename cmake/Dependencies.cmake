@@ -16,7 +16,7 @@ find_path(FRESHET_INCLUDE_DIR duckdb.h REQUIRED)
 include_directories(SYSTEM ${FRESHET_INCLUDE_DIR})
 
 # Under AddressSanitizer, Abseil's B-trees check their iterators and need its logging.
-freshet_dependency(absl absl/ absl_strings absl_time absl_civil_time absl_time_zone absl_int128 absl_crc32c
+freshet_dependency(absl absl/ absl_strings absl_time absl_civil_time absl_time_zone absl_int128
                    absl_raw_logging_internal)
 freshet_dependency(asio asio)
 freshet_dependency(cli11 CLI/)

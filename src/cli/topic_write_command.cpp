@@ -10,6 +10,7 @@
 #include "cli/message_reader.h"
 #include "cli/progress.h"
 #include "database/messages.h"
+#include "transfer/graph.h"
 #include "yql/parser.h"
 
 namespace freshet::cli {

@@ -1,6 +1,7 @@
 #include "client/local_connection.h"
 
 #include "server/api/messages.h"
+#include "transfer/graph.h"
 
 namespace freshet::client {
 namespace {

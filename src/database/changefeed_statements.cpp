@@ -84,6 +84,24 @@ void ReadOptions(const StatementContext& context, const ast::AddChangefeed& acti
 
 }  // namespace
 
+bool IsNewChangefeed(const Schema& schema, const ast::AddChangefeed& action, std::string_view table_path,
+                     const TopicDef& topic, bool exists) {
+  const ast::Name& name = action.changefeed;
+  if (exists) {
+    if (action.if_not_exists) return false;
+    throw Error{.code = SqlState::kDuplicateObject,
+                .message = fmt::format(R"(table "{}" already has a changefeed "{}")", table_path, name.text),
+                .hint = "To keep it, say ADD CHANGEFEED IF NOT EXISTS.",
+                .span = name.span};
+  }
+  const std::string_view kind = schema.KindOf(topic.path);
+  if (kind.empty()) return true;
+  throw Error{.code = SqlState::kDuplicateObject,
+              .message = fmt::format("{} \"{}\" already exists", kind, topic.path),
+              .hint = "The changefeed's topic needs that path: choose another name.",
+              .span = name.span};
+}
+
 void AddChangefeed(const StatementContext& context, const ast::AddChangefeed& action, CatalogEdit& edit,
                    TableDef& table) {
   const ast::Name& name = action.changefeed;
@@ -106,19 +124,8 @@ void AddChangefeed(const StatementContext& context, const ast::AddChangefeed& ac
   ChangefeedDef changefeed{.name = name.text, .topic = topic.id};
   ReadOptions(context, action, changefeed, topic);
 
-  if (std::ranges::contains(table.changefeeds, name.text, &ChangefeedDef::name)) {
-    if (action.if_not_exists) return;
-    throw Error{.code = SqlState::kDuplicateObject,
-                .message = fmt::format(R"(table "{}" already has a changefeed "{}")", table.path, name.text),
-                .hint = "To keep it, say ADD CHANGEFEED IF NOT EXISTS.",
-                .span = name.span};
-  }
-  if (const std::string_view kind = edit.schema().KindOf(topic.path); !kind.empty()) {
-    throw Error{.code = SqlState::kDuplicateObject,
-                .message = fmt::format("{} \"{}\" already exists", kind, topic.path),
-                .hint = "The changefeed's topic needs that path: choose another name.",
-                .span = name.span};
-  }
+  const bool exists = std::ranges::contains(table.changefeeds, name.text, &ChangefeedDef::name);
+  if (!IsNewChangefeed(edit.schema(), action, table.path, topic, exists)) return;
   table.changefeeds.push_back(std::move(changefeed));
   edit.Put(std::move(topic));
 }

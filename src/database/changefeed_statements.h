@@ -11,6 +11,10 @@ namespace freshet {
 
 inline constexpr int64_t kLongestChangefeedRetentionMicros = 30 * kMicrosPerDay;
 
+// False if the table's changefeed of that name `exists` and IF NOT EXISTS keeps it. Throws if the name or the
+// topic's path is taken.
+bool IsNewChangefeed(const Schema& schema, const ast::AddChangefeed& action, std::string_view table_path,
+                     const TopicDef& topic, bool exists);
 void AddChangefeed(const StatementContext& context, const ast::AddChangefeed& action, CatalogEdit& edit,
                    TableDef& table);
 void DropChangefeed(const ast::DropChangefeed& action, CatalogEdit& edit, TableDef& table);

@@ -184,20 +184,7 @@ class ExternalTable {
   }
 
   bool IsNew(const ast::AddChangefeed& action, const TopicDef& topic) const {
-    const ast::Name& name = action.changefeed;
-    if (Find(name) != nullptr) {
-      if (action.if_not_exists) return false;
-      throw Error{.code = SqlState::kDuplicateObject,
-                  .message = fmt::format(R"(table "{}" already has a changefeed "{}")", Path(), name.text),
-                  .hint = "To keep it, say ADD CHANGEFEED IF NOT EXISTS.",
-                  .span = name.span};
-    }
-    const std::string_view kind = schema_->KindOf(topic.path);
-    if (kind.empty()) return true;
-    throw Error{.code = SqlState::kDuplicateObject,
-                .message = fmt::format("{} \"{}\" already exists", kind, topic.path),
-                .hint = "The changefeed's topic needs that path: choose another name.",
-                .span = name.span};
+    return IsNewChangefeed(*schema_, action, Path(), topic, Find(action.changefeed) != nullptr);
   }
 
   capture::ConnectionOptions Options() const {

@@ -20,6 +20,7 @@
 #include "database/user_statements.h"
 #include "expr/compiler.h"
 #include "expr/convert.h"
+#include "transfer/graph.h"
 #include "yql/parser.h"
 
 namespace freshet {

@@ -9,6 +9,7 @@
 #include "database/messages.h"
 #include "database/safekeeping/safekeeping.h"
 #include "database/system_view.h"
+#include "transfer/graph.h"
 #include "yql/parser.h"
 
 namespace freshet {

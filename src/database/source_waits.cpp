@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/names.h"
+#include "transfer/graph.h"
 
 namespace freshet {
 namespace {

@@ -15,6 +15,7 @@
 #include "database/transfer_options.h"
 #include "database/transfer_upkeep.h"
 #include "topic/reader.h"
+#include "transfer/graph.h"
 #include "transfer/memory.h"
 #include "transfer/plan.h"
 #include "types/calendar.h"

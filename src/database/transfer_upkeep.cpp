@@ -11,6 +11,7 @@
 #include "expr/compiler.h"
 #include "expr/program.h"
 #include "topic/reader.h"
+#include "transfer/graph.h"
 #include "transfer/upkeep.h"
 #include "types/calendar.h"
 

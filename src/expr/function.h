@@ -111,7 +111,5 @@ class Registry {
 
 // docs/functions.md.
 std::string FunctionReference();
-// Every function's name, for completion.
-std::vector<std::string> FunctionNames();
 
 }  // namespace freshet::expr

@@ -29,7 +29,6 @@ class KernelCall {
   const Type& type() const { return node_.type; }
   size_t arg_count() const { return args_.size(); }
   const Column& arg(size_t index) const { return *args_[index]; }
-  const ColumnPtr& shared_arg(size_t index) const { return args_[index]; }
 
   // The result, whose rows start with a zero or empty value. Its text may point into the arguments' text,
   // into static memory or into what its Allocate() gave, but not into the kernel's own state.

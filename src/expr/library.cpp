@@ -159,7 +159,6 @@ class Library final : public Registry {
     return text;
   }
 
-  const std::vector<std::string>& names() const { return names_; }
   const SqlJsonBinder& sql_json() const { return sql_json_; }
 
  private:
@@ -213,7 +212,5 @@ const Function& FindFunction(const ast::Name& module, const ast::Name& name) {
 NodePtr BindSqlJson(const SqlJsonCall& call) { return TheLibrary().sql_json()(call); }
 
 std::string FunctionReference() { return TheLibrary().Reference(); }
-
-std::vector<std::string> FunctionNames() { return TheLibrary().names(); }
 
 }  // namespace freshet::expr

@@ -14,17 +14,6 @@ IntegerRange RangeOf(Kind kind) {
   return {.min = min, .max = min + values - 1};
 }
 
-size_t WidthOf(Kind kind) {
-  return VisitFixed(kind, []<typename T>() { return sizeof(T); });
-}
-
-int WholeDigits(const Type& type) {
-  if (type.kind() == Kind::kDecimal) return type.precision() - type.scale();
-  int digits = 0;
-  for (Int128 rest = RangeOf(type.kind()).max; rest > 0; rest /= 10) ++digits;
-  return digits;
-}
-
 Kind ArithmeticKind(Kind left, Kind right) {
   const auto rank = [](Kind kind) { return std::tuple(IsReal(kind), WidthOf(kind), IsSignedInteger(kind)); };
   return std::ranges::max(left, right, {}, rank);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "expr/kernel.h"
+#include "types/exact_numbers.h"
 #include "yql/ast.h"
 
 namespace freshet::expr {
@@ -21,11 +22,6 @@ struct IntegerRange {
 
 // The stored values of Bool, an integer, a date or an interval.
 IntegerRange RangeOf(Kind kind);
-// For a fixed-layout kind.
-size_t WidthOf(Kind kind);
-constexpr bool IsExactNumber(Kind kind) { return IsInteger(kind) || kind == Kind::kDecimal; }
-// The most digits that such a number has before its point.
-int WholeDigits(const Type& type);
 // Whether every value of one primitive has an equal, or for a real a nearest, in the other.
 bool Widens(const Type& from_type, const Type& to_type);
 // The kind of `left + right` for two numbers.

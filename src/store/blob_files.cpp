@@ -10,8 +10,8 @@
 #include <filesystem>
 
 #include "base/limits.h"
+#include "store/errors.h"
 #include "store/read_file.h"
-#include "store/state.h"
 
 namespace freshet {
 namespace {

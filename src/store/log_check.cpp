@@ -9,8 +9,8 @@
 #include <map>
 #include <vector>
 
+#include "store/errors.h"
 #include "store/read_file.h"
-#include "store/state.h"
 
 namespace freshet {
 namespace {

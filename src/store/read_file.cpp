@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "store/state.h"
+#include "store/errors.h"
 
 namespace freshet {
 

@@ -15,6 +15,7 @@
 #include "store/blob_files.h"
 #include "store/commit_gate.h"
 #include "store/directory.h"
+#include "store/errors.h"
 #include "store/store.h"
 
 namespace freshet {
@@ -24,10 +25,6 @@ inline constexpr std::array kSpaces = {Space::kMeta, Space::kRows, Space::kChunk
 
 // ReclaimDisk() flushes and compacts, which is worth its cost only after so much was freed.
 inline constexpr size_t kReclaimAfterBytes = size_t{256} << 20;
-
-void ThrowIfFailed(const rocksdb::Status& status);
-// `cause` is an errno.
-[[noreturn]] void ThrowFileError(const std::string& path, int cause);
 
 struct StoreState {
   StoreState(const std::string& path, const StoreOptions& store_options)

@@ -15,7 +15,7 @@
 
 namespace freshet {
 
-// `snapshot` was taken under the table's lock, which has been held since.
+// `snapshot` was taken under the table's lock, which a ColumnWriter needs to have been held since.
 struct ColumnCommit {
   Store& store;
   const Snapshot& snapshot;

@@ -24,6 +24,12 @@ std::vector<size_t> RowSizes(const Batch& rows);
 size_t TotalRowSize(const Batch& rows);
 size_t RowSizeBound(const Batch& rows);
 
+// A size that the stored form of a whole row, with so many bytes of values, does not pass.
+inline size_t StoredRowBound(const TableDef& table, size_t value_bytes) {
+  constexpr size_t kBytesPerCell = 8;
+  return value_bytes + table.columns.size() * kBytesPerCell;
+}
+
 // Throws if a row or a key is past its limit.
 void CheckRowSize(const TableDef& table, size_t row_bytes, size_t key_bytes);
 [[noreturn]] void ThrowNotNullViolation(const TableDef& table, const ColumnDef& column);

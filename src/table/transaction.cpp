@@ -7,6 +7,9 @@
 // each in turn, and writes all as one commit. A transaction that uses a key written by an earlier member
 // waits for the next group, so the result is that of running them in turn, and each change keeps its own
 // change record.
+//
+// One that holds its locks may commit in steps, each a whole commit. A step is written only after the one
+// before it has succeeded, so a crash or an error leaves the first steps and nothing of the later ones.
 
 #include "table/transaction.h"
 
@@ -220,8 +223,10 @@ class Transaction::Impl {
   }
 
   void CommitSoFar() {
+    Check(locks.has_value(), "a commit so far holds its locks");
     const ObjectId commit = store.NextId();
     for (auto& [id, on_table] : work) {
+      Check(on_table.pending.empty(), "all rows of a commit so far have streamed");
       if (on_table.streamed)
         WriteTableState(*batch, *on_table.table, {commit, on_table.column_table->Flush(*batch)});
     }

@@ -32,9 +32,9 @@ struct TransactionOptions {
 };
 
 // A serializable transaction over tables of both kinds. It reads one snapshot plus its own writes, which may
-// exceed memory. A read-only one blocks nobody and never conflicts. Dropping it uncommitted undoes it, and
-// that is all that may be done after an error. Every TableDef passed in must come from schema().
-// Not thread-safe.
+// exceed memory. A read-only one blocks nobody and never conflicts. Dropping it uncommitted undoes it, but
+// for what CommitSoFar() took, and that is all that may be done after an error. Every TableDef passed in must
+// come from schema(). Not thread-safe.
 class Transaction {
  public:
   explicit Transaction(Tables& tables, const TransactionOptions& options = {});
@@ -59,7 +59,7 @@ class Transaction {
   // transaction.
   void Write(const TableDef& table, WriteKind kind, std::span<const size_t> columns, const Batch& rows);
 
-  // For other data that must change in the same commit.
+  // For other data that must change in the same commit. It lasts until CommitSoFar().
   WriteBatch& batch();
   // Durable on return. If another transaction changed what this one read, or a table's definition changed,
   // it throws SqlState::kSerializationFailure, which says to retry.

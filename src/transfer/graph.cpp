@@ -1,5 +1,4 @@
-// Which transfers feed which: one feeds another if it may write the table whose changefeed the other reads,
-// or if it publishes to the outside topic that the other reads.
+#include "transfer/graph.h"
 
 #include <fmt/format.h>
 
@@ -8,7 +7,6 @@
 #include <map>
 
 #include "transfer/plan.h"
-#include "transfer/transfers.h"
 
 namespace freshet {
 namespace {

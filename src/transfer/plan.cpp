@@ -13,8 +13,8 @@
 #include "cdc/debezium/decoder.h"
 #include "json/stored_messages.h"
 #include "table/rows.h"
+#include "transfer/graph.h"
 #include "transfer/outside.h"
-#include "transfer/transfers.h"
 #include "types/calendar.h"
 
 namespace freshet {
@@ -219,9 +219,7 @@ std::optional<Error> TransferPlan::CheckRow(const ChangeRows& changes, size_t ro
     }
     if (row_bytes < kSmallRowBytes) return;
     const Batch key = Project(changes.rows, target_->KeyPositions()).Slice(row, 1);
-    constexpr size_t kCellBytes = 8;
-    CheckRowSize(*target_, row_bytes + target_->columns.size() * kCellBytes,
-                 EncodedKeys(key.columns, 1)[0].size());
+    CheckRowSize(*target_, StoredRowBound(*target_, row_bytes), EncodedKeys(key.columns, 1)[0].size());
   });
 }
 

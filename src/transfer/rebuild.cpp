@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "topic/reader.h"
+#include "transfer/graph.h"
 #include "transfer/memory.h"
 #include "transfer/reshape.h"
 #include "transfer/table_scan_source.h"

@@ -82,11 +82,10 @@ Error NoStoredValue(const TargetLayout& layout, size_t position) {
 
 // Stored values may make a row larger than any message showed.
 void RejectLargeRows(const TargetLayout& layout, const ChangeBatch& changes, RejectedMessages& rejected) {
-  constexpr size_t kBytesPerCell = 8;
   const std::vector<size_t> sizes = RowSizes(changes.rows);
   for (size_t row = 0; row < changes.size(); ++row) {
     try {
-      CheckRowSize(layout.table, sizes[row] + layout.table.columns.size() * kBytesPerCell, 0);
+      CheckRowSize(layout.table, StoredRowBound(layout.table, sizes[row]), 0);
     } catch (Error& error) {
       rejected.errors.emplace(changes.origins[row].message, std::move(error));
     }

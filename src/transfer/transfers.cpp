@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "topic/reader.h"
+#include "transfer/graph.h"
 #include "transfer/outside_goal.h"
 #include "transfer/worker.h"
 

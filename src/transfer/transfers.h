@@ -76,11 +76,4 @@ class Transfers {
   std::unique_ptr<Impl> impl_;
 };
 
-// Whether the transfer may write the table: its target, or any under its DIRECTORY.
-bool MayWrite(const TransferDef& transfer, std::string_view table_path);
-// The transfers that read the topic, or read a changefeed of a table that such a transfer writes, and so on.
-std::vector<const TransferDef*> TransfersFedBy(const Schema& schema, std::string_view topic_path);
-// All, or `only` and its feeders, each after all that feed it. Throws if they form a cycle.
-std::vector<const TransferDef*> InDependencyOrder(const Schema& schema, std::string_view only = {});
-
 }  // namespace freshet

@@ -1,5 +1,6 @@
 #include "types/decimal.h"
 
+#include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -13,9 +14,7 @@ namespace {
 Int128 Magnitude(Int128 value) { return value < 0 ? -value : value; }
 int Sign(Int128 value) { return (value > 0) - (value < 0); }
 
-bool AllDigits(std::string_view text) {
-  return std::ranges::all_of(text, [](char c) { return c >= '0' && c <= '9'; });
-}
+bool AllDigits(std::string_view text) { return std::ranges::all_of(text, absl::ascii_isdigit); }
 
 int TakeSign(std::string_view& text) {
   const int sign = text.starts_with('-') ? -1 : 1;

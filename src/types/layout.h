@@ -80,4 +80,8 @@ decltype(auto) VisitFixed(Kind kind, Visitor&& visit) {
   }
 }
 
+inline size_t WidthOf(Kind fixed) {
+  return VisitFixed(fixed, []<typename T>() { return sizeof(T); });
+}
+
 }  // namespace freshet

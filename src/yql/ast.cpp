@@ -15,9 +15,8 @@ template <typename T, typename... Candidates>
 constexpr bool kIsOneOf = (std::is_same_v<T, Candidates> || ...);
 
 // Calls `visit` with each ExprPtr that `node` holds, null ones included.
-template <typename Node, typename Visit>
-void VisitSlots(Node& node, const Visit& visit) {
-  using T = std::remove_const_t<Node>;
+template <typename T, typename Visit>
+void VisitSlots(const T& node, const Visit& visit) {
   if constexpr (std::is_same_v<T, TypeSyntax>) {
     for (auto& child : node.children) visit(child.value);
   } else if constexpr (std::is_same_v<T, Unary>) {
@@ -120,19 +119,6 @@ void ForEachChild(const Expr& expr, const std::function<void(const ExprPtr&)>& v
     if (child) visit(child);
   };
   std::visit([&](const auto& node) { VisitSlots(node, unless_null); }, expr.node);
-}
-
-ExprPtr MapChildren(const ExprPtr& expr, const std::function<ExprPtr(const ExprPtr&)>& replace) {
-  Expr::Node copy = expr->node;
-  bool changed = false;
-  const auto replace_slot = [&](ExprPtr& child) {
-    if (!child) return;
-    ExprPtr replacement = replace(child);
-    changed |= replacement != child;
-    child = std::move(replacement);
-  };
-  std::visit([&](auto& node) { VisitSlots(node, replace_slot); }, copy);
-  return changed ? MakeExpr(std::move(copy), expr->span) : expr;
 }
 
 Type ResolveType(const Expr& expr, const std::function<Type(const Expr&)>& other) {

@@ -264,8 +264,6 @@ ExprPtr MakeExpr(Expr::Node node, Span span);
 // Visits the direct children in written order, a lambda's body included. It enters neither a subquery nor
 // an OVER clause.
 void ForEachChild(const Expr& expr, const std::function<void(const ExprPtr&)>& visit);
-// `expr` with each of those children replaced; `expr` itself if none changed.
-ExprPtr MapChildren(const ExprPtr& expr, const std::function<ExprPtr(const ExprPtr&)>& replace);
 
 // The type that a TypeSyntax, or an Identifier that names a primitive type, spells. Any other expression in
 // a type's place (`$t`, `TypeOf(x)`) goes to `other`; without `other` it is an error.

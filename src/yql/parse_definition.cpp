@@ -197,8 +197,9 @@ ast::AlterExternalTable::Action ParseExternalTableAction(Cursor& in) {
   if (in.Accept("ADD CHANGEFEED")) return ParseAddChangefeed(in);
   if (in.Accept("DROP CHANGEFEED")) return ParseDropChangefeed(in);
   if (in.Accept("RESYNC CHANGEFEED")) return ast::ResyncChangefeed{in.ExpectName("a changefeed")};
+  const bool has_verb = in.Accept("ADD") || in.Accept("DROP") || in.Accept("RESYNC");
   in.Fail(
-      "ADD, DROP or RESYNC CHANGEFEED",
+      has_verb ? "CHANGEFEED" : "ADD, DROP or RESYNC CHANGEFEED",
       "A name with a dot is a table of an external data source. A local path with a dot goes in backticks.");
 }
 

@@ -280,6 +280,23 @@ TEST_P(ColumnTableTest, ConcurrentCommitsOfOneTransactionStayWhenTheRestIsDroppe
   }
 }
 
+TEST_P(ColumnTableTest, ConcurrentCommitThatFailsIsFollowedByNoOther) {
+  for (const auto next : std::array<void (*)(Transaction&), 2>{[](Transaction& t) { t.Commit(); },
+                                                               [](Transaction& t) { t.CommitSoFar(); }}) {
+    {
+      Transaction transaction(tables_, {.locked_tables = {"t"}, .reads_own_writes = false});
+      Write(transaction, WriteKind::kReplace, {{1, 1}});
+      transaction.batch().OnCommit([] { throw Error{.code = SqlState::kIoError, .message = "too late"}; });
+      transaction.CommitSoFar();
+      Write(transaction, WriteKind::kReplace, {{1, 2}, {2, 2}});
+      EXPECT_EQ(testing::ErrorOf([&] { next(transaction); }).code, SqlState::kIoError);
+    }
+    EXPECT_EQ(ReadLatest(), (Contents{{1, 1}}));
+  }
+  Commit(WriteKind::kReplace, {{1, 3}});
+  EXPECT_EQ(ReadLatest(), (Contents{{1, 3}}));
+}
+
 TEST_P(TableTest, ConcurrentWritersAndBufferedRowsEndARunOfCommits) {
   Transaction transaction(tables_, {.locked_tables = {"t"}, .reads_own_writes = false});
   Write(transaction, WriteKind::kReplace, {{1, 1}});

@@ -11,28 +11,17 @@
 #include "cdc/debezium/members.h"
 #include "cdc/debezium/values.h"
 #include "types/calendar.h"
+#include "types/exact_numbers.h"
 
 namespace freshet::debezium {
 namespace {
 
 using json::Node;
 
-int IntegerBytes(Kind kind) {
-  return VisitFixed(kind, []<typename T>() { return static_cast<int>(sizeof(T)); });
-}
-
-// The digits before the point that an integer or decimal type may need.
-int WholeDigits(const Type& type) {
-  if (type.kind() == Kind::kDecimal) return type.precision() - type.scale();
-  return VisitFixed(type.kind(), []<typename T>() { return std::numeric_limits<T>::digits10 + 1; });
-}
-
 bool HoldsIntegers(Kind column, Kind values) {
-  if (IsSignedInteger(column) == IsSignedInteger(values)) return IntegerBytes(column) >= IntegerBytes(values);
-  return IsSignedInteger(column) && IntegerBytes(column) > IntegerBytes(values);
+  if (IsSignedInteger(column) == IsSignedInteger(values)) return WidthOf(column) >= WidthOf(values);
+  return IsSignedInteger(column) && WidthOf(column) > WidthOf(values);
 }
-
-bool IsExactNumber(Kind kind) { return IsInteger(kind) || kind == Kind::kDecimal; }
 
 Type WidenExact(const Type& column, const Type& values) {
   if (IsInteger(column.kind()) && IsInteger(values.kind())) {

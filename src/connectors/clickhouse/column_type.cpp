@@ -100,7 +100,7 @@ std::optional<ColumnType> BareType(std::string_view name, const Features& featur
   if (pairing->kind == Kind::kString) return ColumnType{.type = Kind::kString, .storage = Storage::kString};
   return ColumnType{.type = pairing->kind,
                     .storage = pairing->kind == Kind::kUuid ? Storage::kUuid : Storage::kSame,
-                    .width = VisitFixed(pairing->kind, []<typename T>() { return sizeof(T); })};
+                    .width = WidthOf(pairing->kind)};
 }
 
 // The kind that the comment names, if the type can stand for it.

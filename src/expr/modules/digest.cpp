@@ -1,7 +1,7 @@
 // The Digest module. Every hash gives the same bits as in YDB.
 
-#include <absl/crc/crc32c.h>
 #include <absl/strings/escaping.h>
+#include <crc32c/crc32c.h>
 #include <fmt/format.h>
 #include <openssl/evp.h>
 #include <xxhash.h>
@@ -110,9 +110,8 @@ void AddDigestFunctions(Registry& registry) {
   AddRaw(registry, "Sha1", "SHA-1 as 20 raw bytes.", EVP_sha1);
   AddRaw(registry, "Sha256", "SHA-256 as 32 raw bytes.", EVP_sha256);
   AddRaw(registry, "Sha512", "SHA-512 as 64 raw bytes.", EVP_sha512);
-  registry.Add(
-      "Digest::Crc32c(bytes: String) -> Uint32", "CRC-32C (Castagnoli).",
-      Scalar([](std::string_view bytes) { return static_cast<uint32_t>(absl::ComputeCrc32c(bytes)); }));
+  registry.Add("Digest::Crc32c(bytes: String) -> Uint32", "CRC-32C (Castagnoli).",
+               Scalar([](std::string_view bytes) { return crc32c::Crc32c(bytes.data(), bytes.size()); }));
   AddSeeded<uint64_t>(registry, "Crc64", "YDB's 64-bit CRC.", Crc64, UINT64_MAX);
   AddSeeded<uint32_t>(registry, "Fnv32", "32-bit FNV-1.", Fnv<uint32_t, 0x01000193>, 0x811c9dc5);
   AddSeeded<uint64_t>(registry, "Fnv64", "64-bit FNV-1.", Fnv<uint64_t, 0x100000001b3>, 0xcbf29ce484222325);

@@ -64,8 +64,7 @@ pg::Oid ItemType(pg::Oid oid);
 // The type that PostgreSQL gives values of both together; unspecified if we cannot tell.
 pg::WireType CommonType(pg::WireType left, pg::WireType right);
 
-// A numeric's modifier and back.
-constexpr int32_t NumericModifier(int precision, int scale) { return (precision << 16 | scale) + 4; }
+// The parts of a numeric's modifier.
 constexpr int PrecisionOf(int32_t modifier) { return (modifier - 4) >> 16; }
 constexpr int ScaleOf(int32_t modifier) { return (modifier - 4) & 0xFFFF; }
 // As format_type().
