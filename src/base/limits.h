@@ -15,6 +15,8 @@ inline constexpr size_t kJsonPathWork =
 
 inline constexpr size_t kMessageBytes = 64 * kMiB;
 inline constexpr size_t kRowBytes = 16 * kMiB;
+// Of an imported file: room for the largest row with all its bytes in hex.
+inline constexpr size_t kLineBytes = 2 * kRowBytes + kMiB;
 inline constexpr size_t kKeyBytes = kMiB;
 // Of a decimal that a Debezium message holds as base64.
 inline constexpr size_t kDecimalBytes = 4096;

@@ -234,13 +234,6 @@ std::string BuiltinName(const ast::Call& call) {
   return name;
 }
 
-void CheckColumnCount(size_t count, const Span& span) {
-  if (count <= limits::kColumns) return;
-  throw Error{.code = SqlState::kProgramLimitExceeded,
-              .message = fmt::format("the query has more than {} columns", limits::kColumns),
-              .span = span};
-}
-
 void RequireEquatable(const NodePtr& value, std::string_view clause) {
   if (!expr::IsEquatable(value->type)) ThrowNotComparable(value, clause);
 }

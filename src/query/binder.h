@@ -65,7 +65,6 @@ bool SameSyntax(const ast::Expr& left, const ast::Expr& right);
 // A call's name in lower case and without underscores; empty for a module's function.
 std::string BuiltinName(const ast::Call& call);
 
-void CheckColumnCount(size_t count, const Span& span);
 void RequireEquatable(const expr::NodePtr& value, std::string_view clause);
 void RequireOrdered(const expr::NodePtr& value, std::string_view clause);
 

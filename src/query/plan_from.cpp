@@ -78,7 +78,7 @@ class FromPlanner {
     if (is_full || join.kind == JoinKind::kLeft) MakeNullable(right.columns, join);
     Relation result{std::move(left.plan),
                     IsLeftOnlyOrSemi(join.kind) ? left.columns : Merge(left.columns, right.columns, syntax)};
-    CheckColumnCount(result.columns.size(), syntax.span);
+    ast::CheckColumnCount(result.columns.size(), syntax.span);
 
     Stack(result.plan, std::move(join));
     result.plan->inputs.push_back(std::move(right.plan));
@@ -147,7 +147,7 @@ class FromPlanner {
         field.type = FittedType(field.type, *target);
       fields.push_back(std::move(field));
     }
-    CheckColumnCount(fields.size(), expression->span);
+    ast::CheckColumnCount(fields.size(), expression->span);
     const ColumnPtr value = planner_.Evaluate(expr::ConvertRecords(list, Type::Struct(fields)));
     const ItemRange items = value->HasValue(0) ? value->Values<ItemRange>()[0] : ItemRange();
     Batch rows;
@@ -160,7 +160,7 @@ class FromPlanner {
     const auto add = [&](const std::string& table, const std::string& name, NodePtr value) {
       RequireNewName(columns, {name, span});
       columns.push_back({table, name, std::move(value)});
-      CheckColumnCount(columns.size(), span);
+      ast::CheckColumnCount(columns.size(), span);
     };
     for (const NamedColumn& column : relation.columns) {
       const Type& type = column.value->type.base();

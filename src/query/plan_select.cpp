@@ -270,7 +270,7 @@ class ClausePlanner {
     std::vector<NamedColumn> columns;
     for (const ast::SelectItem& item : core_.items) {
       item.value ? columns.push_back(CompileItem(item)) : ExpandStar(item, columns);
-      CheckColumnCount(columns.size(), item.span);
+      ast::CheckColumnCount(columns.size(), item.span);
     }
     if (columns.empty()) {
       throw Error{.code = SqlState::kSyntaxError,

@@ -72,7 +72,7 @@ Relation Concatenated(std::vector<Relation> inputs, Slots& slots, const Span& sp
       if (is_new) names.push_back(column.name);
       entry->second[i] = column.value;
     }
-    CheckColumnCount(names.size(), span);
+    ast::CheckColumnCount(names.size(), span);
   }
   Relation result;
   for (const std::string& name : names) {

@@ -1,10 +1,13 @@
 #include "yql/ast.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <type_traits>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/names.h"
 #include "yql/select.h"
 
@@ -119,6 +122,13 @@ void ForEachChild(const Expr& expr, const std::function<void(const ExprPtr&)>& v
     if (child) visit(child);
   };
   std::visit([&](const auto& node) { VisitSlots(node, unless_null); }, expr.node);
+}
+
+void CheckColumnCount(size_t count, const Span& span) {
+  if (count <= limits::kColumns) return;
+  throw Error{.code = SqlState::kProgramLimitExceeded,
+              .message = fmt::format("the query has more than {} columns", limits::kColumns),
+              .span = span};
 }
 
 Type ResolveType(const Expr& expr, const std::function<Type(const Expr&)>& other) {

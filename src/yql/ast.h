@@ -265,6 +265,9 @@ ExprPtr MakeExpr(Expr::Node node, Span span);
 // an OVER clause.
 void ForEachChild(const Expr& expr, const std::function<void(const ExprPtr&)>& visit);
 
+// Throws if a query would have more columns than the limit.
+void CheckColumnCount(size_t count, const Span& span);
+
 // The type that a TypeSyntax, or an Identifier that names a primitive type, spells. Any other expression in
 // a type's place (`$t`, `TypeOf(x)`) goes to `other`; without `other` it is an error.
 Type ResolveType(const Expr& expr, const std::function<Type(const Expr&)>& other = nullptr);

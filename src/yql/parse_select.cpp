@@ -344,6 +344,7 @@ std::vector<ast::SelectItem> ParseSelectItems(Cursor& in) {
       item.alias = in.AcceptAlias();
     }
     item.span = in.SpanFrom(begin);
+    ast::CheckColumnCount(items.size() + 1, item.span);
     items.push_back(std::move(item));
   } while (ListGoesOn(in));
   return items;

@@ -59,6 +59,7 @@ PAST_A_LIMIT = {
     ),
     "joins": (lambda: f"{TABLE} SELECT t.k FROM t {listed('CROSS JOIN t AS t{n}', 101, ' ')}", "100 joins"),
     "query columns": (lambda: f"SELECT {listed('1 AS c{n}', 100_000)}", "4096 columns"),
+    "dense query columns": (lambda: "SELECT " + "1," * 2_400_000 + "1", "4096 columns"),
     "IN subquery": (
         lambda: (
             f"{TABLE} UPSERT INTO t (k) VALUES ('a'); SELECT k FROM t WHERE k IN (SELECT '{'x' * 2000}' || "

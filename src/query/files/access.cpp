@@ -129,7 +129,10 @@ void Source::Explain(std::string_view duckdb_message) const {
                 "Name the file's encoding with --encoding utf-8, utf-16 or latin-1, or save it as UTF-8.");
   }
   if (duckdb_message.contains("aximum line size")) {
-    Error error = Fault(line, "a row is too long", "Look for a quote that is never closed.");
+    Error error =
+        Fault(line, fmt::format("a row is too long: the limit is {} MiB", limits::kLineBytes / limits::kMiB),
+              format_ == Format::kJsonLines ? "Put each object on a line of its own."
+                                            : "Look for a quote that is never closed.");
     error.code = SqlState::kProgramLimitExceeded;
     throw error;
   }

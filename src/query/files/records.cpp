@@ -19,8 +19,6 @@
 namespace freshet::files {
 namespace {
 
-// Room for the largest row with all its bytes in hex.
-constexpr size_t kLineBytes = 2 * limits::kRowBytes + limits::kMiB;
 constexpr size_t kLinesAboveHeader = 100;
 constexpr size_t kExcerptBytes = 60;
 constexpr std::string_view kDelimiters = ",;\t|";
@@ -35,7 +33,7 @@ std::string ScanText(const Source& source, std::string_view dialect, size_t widt
   return fmt::format(
       "FROM read_csv({0}, auto_detect = false, header = false, strict_mode = false, parallel = false, "
       "max_line_size = {1}, buffer_size = {1}, encoding = {2}, new_line = '{3}', {4}, columns = {{{5}}})",
-      source.Sql(), kLineBytes, SqlText(source.options().encoding), line_end, dialect,
+      source.Sql(), limits::kLineBytes, SqlText(source.options().encoding), line_end, dialect,
       fmt::join(columns, ", "));
 }
 
