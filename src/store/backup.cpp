@@ -1,7 +1,9 @@
 #include "store/backup.h"
 
 #include <fmt/format.h>
+#include <rocksdb/env.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -10,8 +12,9 @@
 #include <utility>
 
 #include "base/error.h"
+#include "store/directory.h"
+#include "store/errors.h"
 #include "store/read_file.h"
-#include "store/state.h"
 
 namespace freshet {
 namespace {
@@ -20,7 +23,6 @@ namespace fs = std::filesystem;
 
 // The list is this line, "NAME SIZE CHECKSUM" for each file, and a last line with the checksum of those.
 constexpr std::string_view kListHeading = "freshet backup 1\n";
-constexpr std::string_view kFilesFolder = "files";
 
 std::string LastLineOf(std::string_view lines) {
   return fmt::format("end {:08x}\n", ExtendChecksum(0, lines));
@@ -32,25 +34,49 @@ bool IsPlainName(std::string_view name) {
   });
 }
 
-[[noreturn]] void ThrowUnwritable(const fs::path& path) {
-  const std::error_code cause(errno, std::generic_category());
-  throw Error{.code = cause.value() == ENOSPC ? SqlState::kDiskFull : SqlState::kIoError,
-              .message = fmt::format("cannot write to \"{}\": {}", path.string(), cause.message()),
+[[noreturn]] void ThrowUnwritable(const fs::path& path, std::string_view cause, bool is_full) {
+  throw Error{.code = is_full ? SqlState::kDiskFull : SqlState::kIoError,
+              .message = fmt::format("cannot write to \"{}\": {}", path.string(), cause),
               .hint = "Name a directory that you can write to, on a disk with room."};
 }
 
-// Fills a new folder with files. As the store is, it is closed to the machine's other users. It is removed
-// again unless Keep() is called.
+[[noreturn]] void ThrowUnwritable(const fs::path& path, int cause = errno) {
+  ThrowUnwritable(path, std::generic_category().message(cause), cause == ENOSPC);
+}
+
+void RequireWritten(const fs::path& folder, const rocksdb::Status& status) {
+  if (!status.ok()) ThrowUnwritable(folder, status.ToString(), status.IsNoSpace());
+}
+
+// What cannot be removed shows when the folder is used.
+void EmptyFolder(const fs::path& path) {
+  std::error_code ignored;
+  for (fs::directory_iterator entry(path, ignored); entry != fs::directory_iterator();
+       entry.increment(ignored))
+    fs::remove_all(*entry, ignored);
+}
+
+// Fills a folder with files. As the store is, it is closed to the machine's other users. The files are
+// removed again unless Keep() is called.
 class FolderWriter {
  public:
-  explicit FolderWriter(fs::path path) : path_(std::move(path)) {
-    if (mkdir(path_.c_str(), S_IRWXU) != 0) ThrowUnwritable(path_);
+  enum class Folder : uint8_t {
+    kNew,      // It goes with the files.
+    kLasting,  // It may be there from an earlier attempt, and stays to show that this one was made.
+  };
+
+  FolderWriter(fs::path path, Folder folder) : path_(std::move(path)), folder_(folder) {
+    if (mkdir(path_.c_str(), S_IRWXU) != 0 && (errno != EEXIST || folder == Folder::kNew))
+      ThrowUnwritable(path_);
+    EmptyFolder(path_);
+    if (folder == Folder::kLasting && !SyncPath(path_.parent_path())) ThrowUnwritable(path_);
   }
   FolderWriter(const FolderWriter&) = delete;
   FolderWriter& operator=(const FolderWriter&) = delete;
   ~FolderWriter() {
-    std::error_code ignored;
-    if (!is_kept_) fs::remove_all(path_, ignored);
+    if (is_kept_) return;
+    EmptyFolder(path_);
+    if (folder_ == Folder::kNew) rmdir(path_.c_str());
   }
 
   // A file's pieces come one after another.
@@ -58,9 +84,9 @@ class FolderWriter {
     if (piece.file != name_) {
       CloseFile();
       name_ = piece.file;
-      ThrowIfFailed(rocksdb::Env::Default()->NewWritableFile(path_ / name_, &file_, {}));
+      RequireWritten(path_, rocksdb::Env::Default()->NewWritableFile(path_ / name_, &file_, {}));
     }
-    ThrowIfFailed(file_->Append(piece.bytes));
+    RequireWritten(path_, file_->Append(piece.bytes));
   }
 
   void Sync() {
@@ -73,20 +99,23 @@ class FolderWriter {
  private:
   void CloseFile() {
     if (!file_) return;
-    ThrowIfFailed(file_->Fsync());
-    ThrowIfFailed(std::exchange(file_, nullptr)->Close());
+    RequireWritten(path_, file_->Fsync());
+    RequireWritten(path_, std::exchange(file_, nullptr)->Close());
   }
 
   const fs::path path_;
+  const Folder folder_;
   std::string name_;
   std::unique_ptr<rocksdb::WritableFile> file_;
   bool is_kept_ = false;
 };
 
 fs::path MakeEmptyDirectory(const std::string& directory) {
+  ThrowIfAmongStoredFiles(directory);
   if (!MakeFolders(fs::absolute(directory))) ThrowUnwritable(directory);
   std::error_code unreadable;
   if (fs::is_directory(directory, unreadable) && fs::is_empty(directory, unreadable)) return directory;
+  if (unreadable) ThrowUnwritable(directory, unreadable.value());
   throw Error{.code = SqlState::kDuplicateObject,
               .message = fmt::format("\"{}\" is not an empty directory", directory),
               .detail = "A backup overwrites nothing.",
@@ -97,7 +126,7 @@ fs::path MakeEmptyDirectory(const std::string& directory) {
 
 struct BackupWriter::Impl {
   explicit Impl(const std::string& path)
-      : directory(MakeEmptyDirectory(path)), files(directory / kFilesFolder) {}
+      : directory(MakeEmptyDirectory(path)), files(directory / kBackupFolder, FolderWriter::Folder::kNew) {}
   Impl(const Impl&) = delete;
   Impl& operator=(const Impl&) = delete;
   ~Impl() {
@@ -106,8 +135,8 @@ struct BackupWriter::Impl {
   }
 
   void WriteDraftList(std::string_view text) const {
-    ThrowIfFailed(
-        rocksdb::WriteStringToFile(rocksdb::Env::Default(), text, directory / kDraftBackupList, true));
+    RequireWritten(directory, rocksdb::WriteStringToFile(rocksdb::Env::Default(), text,
+                                                         directory / kDraftBackupList, true));
   }
 
   void ListFile() {
@@ -151,7 +180,8 @@ void BackupWriter::Finish() {
   impl_->ListFile();
   impl_->files.Sync();
   impl_->WriteDraftList(impl_->list + LastLineOf(impl_->list));
-  ThrowIfFailed(rocksdb::Env::Default()->RenameFile(directory / kDraftBackupList, directory / kBackupList));
+  RequireWritten(directory,
+                 rocksdb::Env::Default()->RenameFile(directory / kDraftBackupList, directory / kBackupList));
   impl_->files.Keep();
   if (!SyncPath(directory)) ThrowUnwritable(directory);
 }
@@ -164,6 +194,9 @@ BackupReader::BackupReader(const std::string& directory) : directory_(directory)
   }
   const fs::path path = fs::path(directory) / kBackupList;
   if (!fs::exists(path)) Refuse("it was never finished");
+  if (const fs::path files = fs::path(directory) / kBackupFolder;
+      access(files.c_str(), X_OK) != 0 && errno == EACCES)
+    ThrowForbidden(files);
   std::string list;
   ThrowIfFailed(rocksdb::ReadFileToString(rocksdb::Env::Default(), path, &list));
   const std::string lines = list.substr(0, list.size() - std::min(list.size(), LastLineOf("").size()));
@@ -193,7 +226,7 @@ uint64_t BackupReader::total_bytes() const {
 
 void BackupReader::Read(std::string_view name, const std::function<void(const FilePiece&)>& consume) const {
   const Entry& entry = entries_.at(std::string(name));
-  const std::string path = fs::path(directory_) / kFilesFolder / name;
+  const std::string path = fs::path(directory_) / kBackupFolder / name;
   if (std::error_code cause; fs::status(path, cause).type() == fs::file_type::not_found)
     Refuse(fmt::format("{} is missing", name));
   if (const uint64_t size = FileSize(path); size != entry.size)
@@ -215,9 +248,7 @@ void BackupReader::RestoreTo(const std::string& data_directory,
                 .detail = "A restore overwrites nothing.",
                 .hint = "Move that directory away, or name a new one with --data."};
   }
-  std::error_code shows_again_below;
-  fs::remove_all(target.restoring_path(), shows_again_below);
-  FolderWriter store(target.restoring_path());
+  FolderWriter store(target.restoring_path(), FolderWriter::Folder::kLasting);
   for (const std::string& name : names()) {
     Read(name, [&](const FilePiece& piece) {
       store.Add(piece);
@@ -225,7 +256,7 @@ void BackupReader::RestoreTo(const std::string& data_directory,
     });
   }
   store.Sync();
-  CheckFormat(fs::path(directory_) / kFilesFolder);
+  CheckFormat(fs::path(directory_) / kBackupFolder);
   target.PublishRestored();
   store.Keep();
 }

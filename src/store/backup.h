@@ -41,8 +41,9 @@ class BackupReader {
   // As LiveFiles::Read().
   void Read(std::string_view name, const std::function<void(const FilePiece&)>& consume) const;
 
-  // Makes a data directory of it, where there is no store yet. The store appears whole or not at all.
-  // `on_progress` is given the size of each piece copied, and may throw.
+  // Makes a data directory of it, where there is no store yet. The store appears whole or not at all,
+  // and until it has, the directory does not open. `on_progress` is given the size of each piece copied, and
+  // may throw.
   void RestoreTo(const std::string& data_directory, const std::function<void(size_t)>& on_progress) const;
 
  private:

@@ -15,7 +15,9 @@ namespace freshet {
 namespace {
 
 bool Exists(const std::string& directory, const char* name) {
-  return access(fmt::format("{}/{}", directory, name).c_str(), F_OK) == 0;
+  if (access(fmt::format("{}/{}", directory, name).c_str(), F_OK) == 0) return true;
+  if (errno == EACCES) ThrowForbidden(directory);
+  return false;
 }
 
 [[noreturn]] void ThrowErrno(std::string_view action, const std::string& path) {
@@ -27,6 +29,12 @@ bool Exists(const std::string& directory, const char* name) {
 }
 
 }  // namespace
+
+void ThrowForbidden(const std::string& path) {
+  throw Error{.code = SqlState::kIoError,
+              .message = fmt::format("cannot read \"{}\": Permission denied", path),
+              .hint = "Run the command as the user who owns it, or reach a running server with --url."};
+}
 
 bool SyncPath(const std::filesystem::path& path) {
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
@@ -48,6 +56,29 @@ bool HoldsStore(const std::string& directory) { return Exists(directory, "store"
 bool IsBackup(const std::string& directory) {
   return !Exists(directory, kFormatFile) &&
          (Exists(directory, kBackupList) || Exists(directory, kDraftBackupList));
+}
+
+void ThrowIfRestoreIsUnfinished(const std::string& directory) {
+  if (!Exists(directory, kRestoringFolder)) return;
+  throw Error{.code = SqlState::kObjectNotInPrerequisiteState,
+              .message = fmt::format("a restore into \"{}\" was cut short", directory),
+              .hint = fmt::format("Run freshet restore again. To start with no data instead, delete {}/{}.",
+                                  directory, kRestoringFolder)};
+}
+
+void ThrowIfAmongStoredFiles(const std::string& path) {
+  std::error_code shows_when_used;
+  std::filesystem::path folder =
+      std::filesystem::weakly_canonical(std::filesystem::absolute(path, shows_when_used), shows_when_used);
+  for (; folder.has_relative_path(); folder = folder.parent_path()) {
+    const std::string owner = folder.parent_path();
+    const bool is_theirs = (folder.filename() == "store" && Exists(owner, kFormatFile)) ||
+                           (folder.filename() == kBackupFolder && IsBackup(owner));
+    if (!is_theirs || !Exists(folder, "CURRENT")) continue;
+    throw Error{.code = SqlState::kInvalidParameterValue,
+                .message = fmt::format(R"("{}" lies among the stored files of "{}")", path, owner),
+                .hint = "Name that directory itself, or one outside it."};
+  }
 }
 
 void CheckFormat(const std::string& directory) {
@@ -77,6 +108,7 @@ DataDirectory::DataDirectory(const std::string& path) : path_(path) {
                 .message = fmt::format("\"{}\" is a backup, not a data directory", path),
                 .hint = "Make a data directory of it with freshet restore."};
   }
+  if (!HasStore()) ThrowIfAmongStoredFiles(path);
   if (!path.empty() && !MakeFolders(std::filesystem::absolute(path))) ThrowErrno("create", path_);
   descriptor_ = open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (descriptor_ < 0) ThrowErrno("open", path_);

@@ -12,9 +12,17 @@ inline constexpr const char* kFormatFile = "FORMAT";
 // What marks a backup, and one that is still being written.
 inline constexpr const char* kBackupList = "BACKUP";
 inline constexpr const char* kDraftBackupList = "BACKUP.new";
+inline constexpr const char* kBackupFolder = "files";
+inline constexpr const char* kRestoringFolder = "store.restoring";
+
+[[noreturn]] void ThrowForbidden(const std::string& path);
 
 bool HoldsStore(const std::string& directory);
 bool IsBackup(const std::string& directory);
+// For a directory without a store, which must then not pass for an empty one.
+void ThrowIfRestoreIsUnfinished(const std::string& directory);
+// Nothing else may be put into a store's or a backup's own folder.
+void ThrowIfAmongStoredFiles(const std::string& path);
 // Throws unless the directory's FORMAT names a version that this release reads.
 void CheckFormat(const std::string& directory);
 
@@ -35,7 +43,7 @@ class DataDirectory {
   // whole.
   std::string store_path() const { return path_ + "/store"; }
   std::string draft_path() const { return path_ + "/store.new"; }
-  std::string restoring_path() const { return path_ + "/store.restoring"; }
+  std::string restoring_path() const { return path_ + '/' + kRestoringFolder; }
   bool HasStore() const { return HoldsStore(path_); }
   void PublishDraft() const;
   // The folder holds the FORMAT of its files too.

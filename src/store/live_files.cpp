@@ -8,6 +8,7 @@
 
 #include "store/blob_sweep.h"
 #include "store/log_check.h"
+#include "store/log_marks.h"
 #include "store/read_file.h"
 #include "store/state.h"
 
@@ -46,8 +47,13 @@ struct LiveFiles::Impl {
     for (const uint64_t number : blob_files.List(snapshot.snapshot()->GetSequenceNumber()) | std::views::keys)
       add(number);
     // This names a file that is missing, too.
-    ForEachBlob(state, snapshot.snapshot(), space,
-                [&](std::string_view, const BlobRef& ref) { add(ref.file).live.push_back(ref); });
+    try {
+      ForEachBlob(state, snapshot.snapshot(), space,
+                  [&](std::string_view, const BlobRef& ref) { add(ref.file).live.push_back(ref); });
+    } catch (Error& error) {
+      if (error.code != SqlState::kDataCorrupted) throw;
+      unlisted_because = std::move(error);
+    }
   }
 
   StoreState& state;
@@ -55,6 +61,7 @@ struct LiveFiles::Impl {
   rocksdb::ManagedSnapshot snapshot;
   std::map<std::string, rocksdb::LiveFileStorageInfo, std::less<>> files;
   std::map<std::string, Blobs, std::less<>> blobs;
+  std::optional<Error> unlisted_because;
 };
 
 LiveFiles::LiveFiles(Store& store) : impl_(std::make_unique<Impl>(*store.state_)) {
@@ -64,6 +71,9 @@ LiveFiles::LiveFiles(Store& store) : impl_(std::make_unique<Impl>(*store.state_)
   for (const rocksdb::LiveFileStorageInfo& file : files) {
     if (file.file_type != rocksdb::kOptionsFile) impl_->files.emplace(file.relative_filename, file);
   }
+  // Reading one then reports it.
+  const std::string folder = impl_->state.directory.store_path();
+  for (const std::string& name : MissingLogs(folder)) impl_->files[name].directory = folder;
   for (const Space space : {Space::kChunks, Space::kSegments}) impl_->AddBlobFiles(space);
   rocksdb::LiveFileStorageInfo& format = impl_->files[kFormatFile];
   format.directory = store.state_->directory.path();
@@ -74,6 +84,10 @@ LiveFiles::~LiveFiles() = default;
 
 std::vector<std::string> LiveFiles::names() const {
   return {std::from_range, impl_->files | std::views::keys};
+}
+
+void LiveFiles::ThrowIfIncomplete() const {
+  if (impl_->unlisted_because) throw *impl_->unlisted_because;
 }
 
 uint64_t LiveFiles::total_bytes() const {

@@ -25,6 +25,8 @@ class LiveFiles {
   ~LiveFiles();
 
   std::vector<std::string> names() const;
+  // Throws SqlState::kDataCorrupted if damage has hidden which blobs are in use. A copy must call it.
+  void ThrowIfIncomplete() const;
   uint64_t total_bytes() const;
   // Gives the file in one or more pieces. Throws SqlState::kDataCorrupted, perhaps only after the last, if it
   // is not as it was written.

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "store/errors.h"
+#include "store/log_marks.h"
 #include "store/read_file.h"
 
 namespace freshet {
@@ -100,8 +101,9 @@ uint64_t CheckLog(const std::string& path, uint64_t size) {
 }
 
 void CheckLogsOfClosedStore(const std::string& folder) {
-  std::vector<std::string> names;
-  ThrowIfFailed(rocksdb::Env::Default()->GetChildren(folder, &names));
+  if (const std::vector<std::string> missing = MissingLogs(folder); !missing.empty())
+    ThrowCorrupted(fmt::format("no file {}/{}, which holds commits", folder, missing.front()));
+  const std::vector<std::string> names = ListFolder(folder);
   std::string current;
   if (std::ranges::contains(names, "CURRENT"))
     ThrowIfFailed(rocksdb::ReadFileToString(rocksdb::Env::Default(), folder + "/CURRENT", &current));

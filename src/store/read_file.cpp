@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "store/errors.h"
 
@@ -11,6 +12,17 @@ namespace freshet {
 
 uint32_t ExtendChecksum(uint32_t checksum, std::string_view bytes) {
   return ::crc32c::Extend(checksum, reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
+}
+
+std::vector<std::string> ListFolder(const std::string& path) {
+  std::vector<std::string> names;
+  try {
+    for (const auto& entry : std::filesystem::directory_iterator(path))
+      names.push_back(entry.path().filename());
+  } catch (const std::filesystem::filesystem_error& error) {
+    ThrowFileError(path, error.code().value());
+  }
+  return names;
 }
 
 uint64_t FileSize(const std::string& path) {

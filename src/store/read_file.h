@@ -6,6 +6,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace freshet {
 
@@ -14,6 +15,7 @@ inline constexpr size_t kFilePieceBytes = size_t{1} << 20;
 // CRC-32C, which is also what RocksDB records of a whole file. The checksum of no bytes is 0.
 uint32_t ExtendChecksum(uint32_t checksum, std::string_view bytes);
 
+std::vector<std::string> ListFolder(const std::string& path);
 uint64_t FileSize(const std::string& path);
 
 // Gives the first `size` bytes in pieces of kFilePieceBytes, the last perhaps shorter; one piece at least.

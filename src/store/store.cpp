@@ -21,6 +21,7 @@
 #include "store/bit_merger.h"
 #include "store/blob_sweep.h"
 #include "store/log_check.h"
+#include "store/log_marks.h"
 #include "store/state.h"
 
 namespace freshet {
@@ -52,6 +53,7 @@ class FailedSyncIsFatal final : public rocksdb::EventListener {
 
 rocksdb::DBOptions DatabaseOptions() {
   rocksdb::DBOptions options;
+  options.env = &LogMarkingEnv();
   options.listeners.push_back(std::make_shared<FailedSyncIsFatal>());
   // The default mode opens "successfully" without the commits that follow a damaged byte of the log.
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
@@ -99,11 +101,7 @@ std::vector<rocksdb::ColumnFamilyDescriptor> FamilyDescriptors() {
 }
 
 void CreateStore(const DataDirectory& directory) {
-  if (std::filesystem::exists(directory.restoring_path())) {
-    throw Error{.code = SqlState::kObjectNotInPrerequisiteState,
-                .message = fmt::format("a restore into \"{}\" was cut short", directory.path()),
-                .hint = "Run freshet restore again."};
-  }
+  ThrowIfRestoreIsUnfinished(directory.path());
   rocksdb::Options options(DatabaseOptions(), {});
   // Otherwise this makes the folder first, and takes a full disk for a missing file.
   if (std::filesystem::exists(directory.draft_path()))
@@ -148,6 +146,19 @@ void RecallFreedBytes(StoreState& state) {
       state.freed_bytes[static_cast<size_t>(space)] = in.Varint();
   }
   state.recalled_freed_bytes = EncodeFreedBytes(state);
+}
+
+// If someone has deleted a log of the open store, its commits are still in memory. Should this fail, the next
+// opening reports the log.
+void SaveCommitsOfMissingLogs(const StoreState& state) {
+  try {
+    if (MissingLogs(state.directory.store_path()).empty()) return;
+    // A flush gives up the logs only if it has something to write.
+    ThrowIfFailed(state.db->Put({}, state.family(Space::kMeta), FreedBytesKey(), EncodeFreedBytes(state)));
+    ThrowIfFailed(state.db->Flush({}, state.families));
+  } catch (const Error&) {
+    return;
+  }
 }
 
 // Each opening turns the last process's log into small files. RocksDB moves those that overlap nothing down
@@ -258,6 +269,7 @@ Store::~Store() {
   DeleteRetiredBlobs(*state_);
   if (const std::string freed = EncodeFreedBytes(*state_); freed != state_->recalled_freed_bytes)
     state_->db->Put({}, state_->family(Space::kMeta), FreedBytesKey(), freed).PermitUncheckedError();
+  SaveCommitsOfMissingLogs(*state_);
 }
 
 Snapshot Store::Read() const {

@@ -1,6 +1,7 @@
 """check, backup and restore."""
 
 import random
+import re
 import shutil
 import stat
 from concurrent.futures import ThreadPoolExecutor
@@ -67,12 +68,16 @@ def test_backups_taken_under_load_pass_check_and_verify_and_resume_exactly(fresh
     server.query(PIPELINE)
     freshet.use(server)
     acknowledged, enough = [], Event()
+    noise = random.Random(3).randbytes(100_000).hex()
 
     def write():
         while not enough.is_set():
             step = len(acknowledged)
             server.query(f"UPSERT INTO source (id, step) VALUES ({step % 7}, {step}), (100, {step})")
             acknowledged.append(step)
+            # Blob files come and go meanwhile.
+            server.query(f"DROP TOPIC IF EXISTS bulk{step % 2}; CREATE TOPIC bulk{step % 2}")
+            server.write(f"bulk{step % 2}", [noise])
 
     taken = {}
     with ThreadPoolExecutor() as pool:
@@ -91,7 +96,7 @@ def test_backups_taken_under_load_pass_check_and_verify_and_resume_exactly(fresh
     for name, steps_before in taken.items():
         place = ("--data", f"{name}-restored")
         freshet("restore", name, *place)
-        assert "4 tables, 1 topic, 3 transfers: no damage" in freshet("check", *place).stderr
+        assert re.search("4 tables, [23] topics, 3 transfers: no damage", freshet("check", *place).stderr)
         last, latest, history, applied = freshet.rows(
             """SELECT step FROM source WHERE id = 100;
                UPSERT INTO source (id, step) VALUES (0, -1);
@@ -144,6 +149,9 @@ def test_nothing_is_overwritten(freshet):
     assert "already holds data" in freshet("restore", "copy", code=1).stderr
     assert "is a backup" in freshet.run("SELECT 1", "--data", "copy", code=1).stderr
     assert "is a backup" in freshet("restore", "copy", "--data", "copy", code=1).stderr
+    assert "among the stored files" in freshet("backup", freshet.data / "store/9.log", code=1).stderr
+    for folder in (freshet.data / "store", "copy/files"):
+        assert "among the stored files" in freshet.run("SELECT 1", "--data", folder, code=1).stderr
     assert contents(freshet.folder) == before
 
 
@@ -168,7 +176,8 @@ def test_a_damaged_or_unfinished_backup_is_refused(freshet):
         shutil.copytree(freshet.folder / "sound", copy)
         harm(largest(copy, pattern))
         assert cause in freshet("restore", "copy", "--data", "restored", code=1).stderr
-        assert not list(freshet.folder.glob("restored/store*"))
+        assert not list(freshet.folder.glob("restored/store*/*"))
+        assert "cut short" in freshet.run("SELECT 1", "--data", "restored", code=1).stderr
         checked = freshet("check", "--data", "copy", code=1)
         assert cause in checked.stdout + checked.stderr
         shutil.rmtree(copy)
@@ -177,7 +186,8 @@ def test_a_damaged_or_unfinished_backup_is_refused(freshet):
 def test_a_restore_that_was_cut_short_is_not_opened_as_empty(freshet, rows):
     freshet("backup", "copy")
     (freshet.data / "store").rename(freshet.data / "store.restoring")
-    assert "cut short" in freshet.run("SELECT 1", code=1).stderr
+    for command in (["run", "-c", "SELECT 1"], ["check"], ["backup", "other"]):
+        assert "cut short" in freshet(*command, code=1).stderr
     freshet("restore", "copy")
     assert freshet.rows(EVERYTHING) == rows
 
@@ -215,6 +225,35 @@ def test_a_server_names_the_damaged_file_and_table_and_refuses_a_backup(freshet,
     assert [line.split(":")[0] for line in lines] == [f'file "{blob.name}"', 'table "c"']
     assert blob.name in freshet("backup", "copy", code=1).stderr
     assert contents(freshet.folder / "copy") == {}
+
+
+@pytest.mark.usefixtures("rows")
+def test_check_goes_past_a_damaged_table_file_if_the_directory_opens(freshet):
+    sound = freshet.data.rename(freshet.folder / "sound")
+    whole_reports = 0
+    for file in (sound / "store").glob("*.sst"):
+        shutil.copytree(sound, freshet.data)
+        flip(freshet.data / "store" / file.name, 3)
+        checked = freshet("check", code=1)
+        assert file.name in checked.stdout + checked.stderr
+        assert "freshet check" not in checked.stderr
+        opens = freshet.start("run", "-c", "SELECT * FROM `.sys/topics`").wait() == 0
+        assert ("files, 2 tables" in checked.stderr) == opens
+        whole_reports += opens
+        shutil.rmtree(freshet.data)
+    assert whole_reports > 0
+
+
+def test_a_server_whose_log_is_deleted_says_so_and_saves_its_commits_when_it_stops(freshet, serve):
+    server = serve()
+    server.query("CREATE TABLE t (id Int32, PRIMARY KEY (id)); UPSERT INTO t (id) VALUES (1)")
+    freshet.use(server)
+    [log] = freshet.data.glob("store/*.log")
+    log.unlink()
+    assert freshet("check", code=1).stdout.startswith(f'file "{log.name}"')
+    assert log.name in freshet("backup", "copy", code=1).stderr
+    server.stop()
+    assert freshet.rows("SELECT id FROM t", "--data", freshet.data) == [{"id": 1}]
 
 
 @pytest.mark.parametrize(

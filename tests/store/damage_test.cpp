@@ -70,6 +70,7 @@ std::string Contents(const Store& store) {
 void BackUp(Store& store, const std::string& directory) {
   BackupWriter writer(directory);
   const LiveFiles files(store);
+  files.ThrowIfIncomplete();
   for (const std::string& name : files.names())
     files.Read(name, [&](const FilePiece& piece) { writer.Add(piece); });
   writer.Finish();
@@ -180,6 +181,50 @@ TEST(Damage, AMissingFileIsReported) {
     FillEveryKindOfFile(directory.path());
     fs::remove(FilesLike(directory.path(), kind).at(0));
     EXPECT_EQ(ErrorOf([&] { Contents(Store(directory.path())); }).code, SqlState::kDataCorrupted) << kind;
+  }
+}
+
+// One family fills and is flushed, so the first log stays for the other.
+void CommitToTwoLogs(Store& store) {
+  CommitOne(store, Space::kRows, 0, "first");
+  for (uint32_t number = 0; number < 3; ++number)
+    CommitOne(store, Space::kMeta, number, std::string(size_t{4} << 20, 'm'));
+  CommitOne(store, Space::kRows, 1, "second");
+}
+
+TEST(Damage, EitherOfTwoLogsIsMissedAndCanBePutBack) {
+  const TempDirectory directory;
+  {
+    Store store(directory.path());
+    CommitToTwoLogs(store);
+  }
+  const std::vector<fs::path> logs = FilesLike(directory.path(), ".log");
+  ASSERT_EQ(logs.size(), 2U);
+  for (const fs::path& log : logs) {
+    fs::rename(log, directory.path() + "/aside");
+    const Error error = ErrorOf([&] { const Store store(directory.path()); });
+    EXPECT_EQ(error.code, SqlState::kDataCorrupted);
+    EXPECT_TRUE(error.message.contains(log.string())) << error.message;
+    fs::rename(directory.path() + "/aside", log);
+  }
+  const Store store(directory.path());
+  EXPECT_EQ(store.Read().Get(Space::kRows, NumberedKey(0)), "first");
+  EXPECT_EQ(store.Read().Get(Space::kRows, NumberedKey(1)), "second");
+  EXPECT_EQ(FilesLike(directory.path(), ".mark").size(), 1U);
+}
+
+TEST(Damage, ALogDeletedUnderAnOpenStoreFailsABackupAndClosingSavesItsCommits) {
+  for (const size_t which : {0, 1}) {
+    const TempDirectory directory;
+    {
+      Store store(directory.path());
+      CommitToTwoLogs(store);
+      fs::remove(FilesLike(directory.path(), ".log").at(which));
+      EXPECT_EQ(ErrorOf([&] { BackUp(store, directory.path() + "/backup"); }).code, SqlState::kDataCorrupted);
+    }
+    const Store store(directory.path());
+    EXPECT_EQ(store.Read().Get(Space::kRows, NumberedKey(0)), "first");
+    EXPECT_EQ(store.Read().Get(Space::kRows, NumberedKey(1)), "second");
   }
 }
 

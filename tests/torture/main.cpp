@@ -22,7 +22,7 @@ namespace {
 
 constexpr std::string_view kUsage =
     "usage: torture [--one-in N] [--seed N] [--round N] [--jobs N]\n"
-    "               [kills|cuts|errors|syncs|stuck|flips|sabotage]...\n";
+    "               [kills|cuts|errors|syncs|stuck|copies|flips|sabotage]...\n";
 
 struct Plan {
   uint64_t seed = std::random_device()();
@@ -101,6 +101,12 @@ bool Stuck(const Plan& plan) {
   return passed;
 }
 
+bool Copies(const Plan& plan) {
+  const bool passed = RunRounds(plan, "copies", CopyRound, 6);
+  fmt::print("{} power cuts in backups and restores\n", plan.tally.cuts_in_copies.load());
+  return passed;
+}
+
 bool Flips(const Plan& plan) {
   const bool passed = RunRounds(plan, "flips", FlipRound, 50);
   fmt::print("{} flipped bytes, {} of them reported and the others without effect\n", plan.tally.flips.load(),
@@ -113,7 +119,7 @@ bool IsCaught(const Plan& plan, std::string_view name, const Sabotage& sabotage)
   for (uint64_t number = 0; number < kMostRounds; ++number) {
     const auto round = [&] {
       Tally uncounted;
-      PowerCutRound({plan.seed, number, uncounted});
+      (sabotage.is_of_copies ? CopyRound : PowerCutRound)({plan.seed, number, uncounted});
     };
     const int status = StatusOf(fmt::format("caught, as it must be, {}", name), [&] {
       CurrentSabotage() = sabotage;
@@ -135,7 +141,9 @@ bool Sabotages(const Plan& plan) {
       {"no sync of table files", {.unsynced = ".sst"}},
       {"no sync of the MANIFEST", {.unsynced = "MANIFEST"}},
       {"no sync of FORMAT", {.unsynced = "FORMAT"}},
-      {"no sync of the store's folder", {.unsynced = "/store/"}}};
+      {"no sync of the store's folder", {.unsynced = "/store/"}},
+      {"no sync of a backup's files", {.unsynced = "/files/", .is_of_copies = true}},
+      {"no sync of restored files", {.unsynced = "/store.restoring/", .is_of_copies = true}}};
   all.resize(std::max<size_t>(2, all.size() / plan.one_in));
   return std::ranges::all_of(all,
                              [&](const auto& entry) { return IsCaught(plan, entry.first, entry.second); });
@@ -147,8 +155,8 @@ int Main(int count, char** arguments) {
                                           {"round", required_argument, nullptr, 'r'},
                                           {"jobs", required_argument, nullptr, 'j'}}};
   const std::map<std::string_view, bool (*)(const Plan&)> trials = {
-      {"kills", Kills}, {"cuts", Cuts},   {"errors", Errors},     {"syncs", Syncs},
-      {"stuck", Stuck}, {"flips", Flips}, {"sabotage", Sabotages}};
+      {"kills", Kills}, {"cuts", Cuts},     {"errors", Errors}, {"syncs", Syncs},
+      {"stuck", Stuck}, {"copies", Copies}, {"flips", Flips},   {"sabotage", Sabotages}};
   Plan plan;
   bool is_understood = true;
   for (int letter = 0; (letter = getopt_long(count, arguments, "", options.data(), nullptr)) != -1;) {
@@ -159,7 +167,7 @@ int Main(int count, char** arguments) {
     if (letter == '?') is_understood = false;
   }
   std::vector<std::string_view> names(arguments + optind, arguments + count);
-  if (names.empty()) names = {"kills", "cuts", "errors", "syncs", "stuck", "flips", "sabotage"};
+  if (names.empty()) names = {"kills", "cuts", "errors", "syncs", "stuck", "copies", "flips", "sabotage"};
   if (!is_understood || plan.jobs == 0 || plan.one_in == 0 ||
       !std::ranges::all_of(names, [&](std::string_view name) { return trials.contains(name); })) {
     fmt::print(stderr, kUsage);

@@ -12,6 +12,7 @@ enum class PositionCommit : uint8_t { kWithRows, kBeforeRows, kAfterRows };
 struct Sabotage {
   std::string unsynced;  // As Replay takes it.
   PositionCommit position = PositionCommit::kWithRows;
+  bool is_of_copies = false;  // Which trial must notice it.
 };
 
 // Set it before a database is opened.

@@ -5,7 +5,10 @@
 
 #include <algorithm>
 #include <csignal>
+#include <filesystem>
 
+#include "store/backup.h"
+#include "store/directory.h"
 #include "support/temp_directory.h"
 #include "torture/life.h"
 #include "torture/power_cut.h"
@@ -105,6 +108,46 @@ bool IsReported(const Image& image, const std::string& path, uint64_t seed) {
   if (fails([&] { is_named = !life->Damage().empty(); }) || is_named) return true;
   if (reads_fail) throw Violation{"reads find damage that check does not"};
   return false;
+}
+
+void BackUp(const std::string& data_directory, const std::string& backup) {
+  Store store(data_directory);
+  BackupWriter writer(backup);
+  const LiveFiles files(store);
+  for (const std::string& name : files.names())
+    files.Read(name, [&](const FilePiece& piece) { writer.Add(piece); });
+  writer.Finish();
+}
+
+void Restore(const Site& site) {
+  BackupReader(site.root.path() + "/backup").RestoreTo(site.root.path() + "/data", [](size_t) {});
+}
+
+// Cuts the power before each call that `work` makes, and after the last. Unless what is left
+// `is_refused` as unfinished, the data directory must then be sound.
+void CutAllThrough(Site& site, const Round& round, const std::function<void()>& work,
+                   const std::function<bool(Site&)>& is_refused) {
+  Dice dice(round.seed, round.number);
+  Replay replay(ReadTree(site.root.path()), CurrentSabotage().unsynced);
+  std::vector<FileCall> journal;
+  {
+    const Disk disk(site.root.path(), site.progress);
+    work();
+    journal = disk.journal();
+  }
+  for (size_t call = 0; call <= journal.size(); ++call) {
+    if (call > 0) replay.Apply(journal[call - 1]);
+    Site after({replay.Cut(dice), site.progress.Copy()});
+    At(fmt::format("after a power cut that follows {} of {} calls", call, journal.size()), [&] {
+      ++round.tally.cuts_in_copies;
+      if (is_refused(after)) {
+        if (call == journal.size()) throw Violation{"a finished copy is refused"};
+        return;
+      }
+      Life life(after.root.path(), round.seed, after.progress);
+      RequireSound(life);
+    });
+  }
 }
 
 }  // namespace
@@ -272,6 +315,32 @@ void StuckResumeRound(const Round& round) {
   life->Compare();
   life->Run(1);
   RequireSound(*life);
+}
+
+void CopyRound(const Round& round) {
+  namespace fs = std::filesystem;
+  Site original;
+  {
+    Life life(original.root.path(), round.seed, original.progress);
+    life.Compare();
+    life.Run(static_cast<int>(2 + round.number));
+    life.Compare();
+  }
+  Site site({{}, original.progress.Copy()});
+  const auto back_up = [&] { BackUp(original.root.path() + "/data", site.root.path() + "/backup"); };
+  CutAllThrough(site, round, back_up, [](Site& after) {
+    if (!fs::exists(after.root.path() + "/backup/" + kBackupList)) return true;
+    Restore(after);
+    return false;
+  });
+  CutAllThrough(
+      site, round, [&] { Restore(site); },
+      [](Site& after) {
+        const std::string data = after.root.path() + "/data";
+        if (HoldsStore(data)) return false;
+        Restore(after);
+        return true;
+      });
 }
 
 void FlipRound(const Round& round) {

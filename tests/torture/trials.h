@@ -16,6 +16,7 @@ struct Tally {
   Count calls;  // To the file system, in a run without a fault.
   Count errors, errors_returned, restarts_for_errors, restarts_for_staged, restarts_for_room;
   Count failed_syncs, cuts_after_failed_syncs;
+  Count cuts_in_copies;
   Count flips, flips_reported;
 };
 
@@ -40,6 +41,9 @@ void FailedSyncRound(const Round& round);
 
 // The disk is full once, and RocksDB never resumes. It takes the store's 20 seconds of patience.
 void StuckResumeRound(const Round& round);
+
+// A power cut at each call of a backup, and of restoring it.
+void CopyRound(const Round& round);
 
 // A flip in each file.
 void FlipRound(const Round& round);

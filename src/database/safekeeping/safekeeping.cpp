@@ -22,6 +22,7 @@ class CheckReport {
     } catch (const Error& error) {
       if (error.code != SqlState::kDataCorrupted && error.code != SqlState::kIoError) throw;
       damage = error.message;
+      has_damage_ = true;
     }
     RowBuilder row(fields_);
     row.Add(kind, name, damage);
@@ -35,16 +36,25 @@ class CheckReport {
           [&] { files.Read(name, [&](const FilePiece&) { cancellation_.ThrowIfRequested(); }); });
   }
 
+  void AddFilesOf(Store& store) {
+    const LiveFiles files(store);
+    AddFiles(files);
+    // A damaged file is the usual cause, and has been named.
+    if (!has_damage_) files.ThrowIfIncomplete();
+  }
+
  private:
   const std::vector<Field> fields_ = {
       {"kind", Kind::kUtf8}, {"name", Kind::kString}, {"damage", Type::Optional(Kind::kString)}};
   ResultSink& sink_;
   const Cancellation& cancellation_;
+  bool has_damage_ = false;
 };
 
 // Opening would make a store where there is none, and a mistyped name would then pass for a sound, empty one.
 void RequireStore(const std::string& directory) {
   if (HoldsStore(directory)) return;
+  ThrowIfRestoreIsUnfinished(directory);
   throw Error{.code = SqlState::kUndefinedObject,
               .message = fmt::format("there is no data directory at \"{}\"", directory),
               .hint = "Name one with --data, or a running server with --url."};
@@ -67,7 +77,7 @@ void CheckObjects(const Catalog& catalog, CheckReport& report, const Cancellatio
 
 void CheckStore(const Catalog& catalog, ResultSink& sink, const Cancellation& cancellation) {
   CheckReport report(sink, cancellation);
-  report.AddFiles(LiveFiles(catalog.store()));
+  report.AddFilesOf(catalog.store());
   CheckObjects(catalog, report, cancellation);
   sink.EndResult();
 }
@@ -78,9 +88,15 @@ void CheckDirectory(const std::string& directory, ResultSink& sink, const Cancel
     report.AddFiles(BackupReader(directory));
   } else {
     RequireStore(directory);
-    Store store(directory);
-    report.AddFiles(LiveFiles(store));
-    CheckObjects(Catalog(store), report, cancellation);
+    try {
+      Store store(directory);
+      report.AddFilesOf(store);
+      CheckObjects(Catalog(store), report, cancellation);
+    } catch (Error& error) {
+      if (error.code == SqlState::kDataCorrupted)
+        error.hint = "This keeps the rest from being checked. freshet restore brings a backup back.";
+      throw;
+    }
   }
   sink.EndResult();
 }
@@ -91,6 +107,7 @@ void ReadBackupOf(Store& store, ResultSink& sink, const Cancellation& cancellati
                           {"checksum", Kind::kUint32},
                           {"total_bytes", Kind::kUint64}};
   const LiveFiles files(store);
+  files.ThrowIfIncomplete();
   const uint64_t total_bytes = files.total_bytes();
   sink.BeginResult(fields);
   for (const std::string& name : files.names()) {
