@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import re
 import shutil
 from decimal import Decimal
 
@@ -122,6 +123,34 @@ def test_starting_a_server(freshet):
         assert freshet.rows("SELECT 1 AS n", *place) == [{"n": 1}]
         server.terminate()
         assert server.wait(PATIENCE_S) == 0
+
+
+def test_the_service_as_its_unit_starts_it(freshet):
+    [command] = re.findall("ExecStart=(.*)", (ROOT / "packaging/freshet.service").read_text())
+    pg, http = (f"{HOST}:{port}" for port in reserve_ports(freshet, 2))
+    command = command.replace("/var/lib/freshet", "data") + f" --pg-listen {pg}"
+    places = {"/var/lib/freshet": "data", "127.0.0.1:8765": http, "sudo cat": "cat"}
+    _start_it, log_in = example("docs/install.md", "sudo systemctl", places).split("\n", 1)
+    server = start(freshet, f"{command} --http-listen {http}", ready="listening for HTTP")
+    shell(freshet, f"{{ {log_in} }} <<< 'CREATE TOPIC kept;'")
+    server.terminate()
+    assert server.wait(PATIENCE_S) == 0
+
+    make_certificate(freshet.folder)
+    settings = example("docs/install.md", "FRESHET_OPTIONS", {"0.0.0.0:8765": http, "/etc/freshet/": ""})
+    start(freshet, f"{settings.strip()} bash -c 'exec {command}'", ready="listening for HTTP")
+    freshet.variables["FRESHET_PASSWORD"] = (freshet.folder / "data/admin-password").read_text().strip()
+    place = [f"--url=https://{http}", "--ca-file=server.crt"]
+    assert freshet.rows("SELECT name FROM `.sys/topics`", *place) == [{"name": "kept"}]
+
+
+def test_prometheus_is_pointed_at_the_default_port_as_a_user_without_grants(freshet, serve):
+    settings = example("docs/monitoring.md", "scrape_configs")
+    [(user, target)] = re.findall(r'username: (\w+),.*targets: \["(.*)"\]', settings, re.DOTALL)
+    assert target in freshet("serve", "--help").stdout
+    server = serve()
+    server.query(f"CREATE USER {user} PASSWORD 'from the file'")
+    assert server.metrics(user, "from the file")["freshet_disk_free_bytes"] > 0
 
 
 @needs_curl

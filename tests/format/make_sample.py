@@ -1,9 +1,10 @@
 """Writes a sample of the stored format: a data directory, with the answers that it gave when it was made.
 
-    PYTHONPATH=build/integration-packages python -m tests.format.make_sample build/release/freshet
+    python -m tests.format.make_sample build/release/freshet tests/format
 
 It starts PostgreSQL, Kafka and ClickHouse, and needs the packages that `make test-integration` installs.
-The archive is named after the format's version. Never replace one that a release has written.
+The archive goes into the folder, and is named after the format's version.
+Never replace one that a release has written.
 """
 
 import functools
@@ -136,7 +137,7 @@ def worth_keeping(member):
     return member.replace(uid=0, gid=0, uname="", gname="", mtime=0, deep=False)
 
 
-def main(program):
+def main(program, folder):
     with tempfile.TemporaryDirectory() as scratch, PostgresServer() as postgres:
         os.environ.update(PGHOST="127.0.0.1", PGPORT=str(postgres.port), PGPASSWORD=postgres.password)
         data, answers = Path(scratch, "data"), Path(scratch, "answers.json")
@@ -151,7 +152,7 @@ def main(program):
         command("run", feed="CREATE SECRET last; DROP SECRET last")
         for kind in ("chunks-*.blob", "segments-*.blob", "*.sst", "*.log"):
             assert any(file.stat().st_size > 0 for file in data.glob(f"store/{kind}")), kind
-        sample = FOLDER / f"version-{(data / 'FORMAT').read_text().split()[1]}.tar.xz"
+        sample = folder / f"version-{(data / 'FORMAT').read_text().split()[1]}.tar.xz"
         with tarfile.open(sample, "w:xz") as archive:
             for path in (data, answers):
                 archive.add(path, path.name, filter=worth_keeping)
@@ -159,4 +160,4 @@ def main(program):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve())
+    main(Path(sys.argv[1]).resolve(), Path(sys.argv[2]))

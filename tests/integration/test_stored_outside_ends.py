@@ -1,10 +1,12 @@
 """The transfers of tests/format's samples that have an end in Kafka or ClickHouse, given servers again."""
 
 import json
+import sys
 
 import pytest
 
-from harness import wait_until
+from harness import ROOT, wait_until
+from pages import example, shell
 from tests.format.samples import DROP_CAPTURE, SAMPLES, unpack
 
 STATUS = "SELECT state, error, lag_messages FROM `.sys/transfers` WHERE name = '{}'".format
@@ -59,3 +61,14 @@ def test_one_goes_on_from_its_position_into_clickhouse(server, clickhouse):
     server.query(replacing(house.declaration("house")))
     server.query("ALTER TRANSFER to_clickhouse SET (STATE = 'ACTIVE'); AWAIT TRANSFER to_clickhouse")
     assert house.rows("SELECT id, city FROM sample_people") == [{"id": 3, "city": "Pune"}]
+
+
+def test_the_manuals_command_makes_a_sample_that_opens(freshet):
+    places = {
+        "build/release/freshet tests/format": f"'{freshet.program}' '{freshet.folder}'",
+        ".env/bin/python": sys.executable,
+    }
+    shell(freshet, f"cd '{ROOT}'; " + example("docs/reliability.md", "PYTHONPATH=", places))
+    [sample] = freshet.folder.glob("version-*.tar.xz")
+    assert unpack(sample, freshet)["queries"]
+    assert "no damage" in freshet("check").stderr

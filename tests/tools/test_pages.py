@@ -14,8 +14,6 @@ PAGES = [
     for pattern in ("README.md", "CONTRIBUTING.md", "docs/*.md", "examples/*.md")
     for page in sorted(ROOT.glob(pattern))
 ]
-# Their commands build Freshet or need root.
-NOT_RUN = {"docs/install.md", "docs/performance.md", "docs/reliability.md"}
 
 
 def prose(file):
@@ -48,9 +46,9 @@ def test_each_example_has_a_test():
     ]
     untested = [
         (page, block["text"])
-        for page in sorted(set(PAGES) - NOT_RUN)
+        for page in PAGES
         for block in BLOCK.finditer((ROOT / page).read_text())
-        if block["language"] in ("sh", "sql", "python", "json")
+        if block["language"] in ("sh", "sql", "python", "json", "yaml")
         and not block["text"].startswith(("make ", *(start for name, start in taken if name == page)))
     ]
     assert untested == []
