@@ -48,12 +48,22 @@ void RequireWritten(const fs::path& folder, const rocksdb::Status& status) {
   if (!status.ok()) ThrowUnwritable(folder, status.ToString(), status.IsNoSpace());
 }
 
-// What cannot be removed shows when the folder is used.
-void EmptyFolder(const fs::path& path) {
-  std::error_code ignored;
-  for (fs::directory_iterator entry(path, ignored); entry != fs::directory_iterator();
-       entry.increment(ignored))
-    fs::remove_all(*entry, ignored);
+// Returns why it could not.
+std::error_code EmptyFolder(const fs::path& path) {
+  std::error_code cause;
+  fs::directory_iterator entry(path, cause);
+  while (!cause && entry != fs::directory_iterator()) {
+    fs::remove_all(*entry, cause);
+    if (!cause) entry.increment(cause);
+  }
+  return cause;
+}
+
+// Takes over what an earlier attempt has left. A link is never followed.
+void ReuseFolder(const fs::path& path) {
+  if (!fs::is_directory(fs::symlink_status(path))) ThrowUnwritable(path, ENOTDIR);
+  if (chmod(path.c_str(), S_IRWXU) != 0) ThrowUnwritable(path);
+  if (const std::error_code cause = EmptyFolder(path)) ThrowUnwritable(path, cause.value());
 }
 
 // Fills a folder with files. As the store is, it is closed to the machine's other users. The files are
@@ -66,17 +76,17 @@ class FolderWriter {
   };
 
   FolderWriter(fs::path path, Folder folder) : path_(std::move(path)), folder_(folder) {
-    if (mkdir(path_.c_str(), S_IRWXU) != 0 && (errno != EEXIST || folder == Folder::kNew))
-      ThrowUnwritable(path_);
-    EmptyFolder(path_);
+    if (mkdir(path_.c_str(), S_IRWXU) != 0) {
+      if (errno != EEXIST || folder == Folder::kNew) ThrowUnwritable(path_);
+      ReuseFolder(path_);
+    }
     if (folder == Folder::kLasting && !SyncPath(path_.parent_path())) ThrowUnwritable(path_);
   }
   FolderWriter(const FolderWriter&) = delete;
   FolderWriter& operator=(const FolderWriter&) = delete;
   ~FolderWriter() {
     if (is_kept_) return;
-    EmptyFolder(path_);
-    if (folder_ == Folder::kNew) rmdir(path_.c_str());
+    if (!EmptyFolder(path_) && folder_ == Folder::kNew) rmdir(path_.c_str());
   }
 
   // A file's pieces come one after another.

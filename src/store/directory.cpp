@@ -10,6 +10,7 @@
 #include <fstream>
 
 #include "base/error.h"
+#include "store/errors.h"
 
 namespace freshet {
 namespace {
@@ -29,12 +30,6 @@ bool Exists(const std::string& directory, const char* name) {
 }
 
 }  // namespace
-
-void ThrowForbidden(const std::string& path) {
-  throw Error{.code = SqlState::kIoError,
-              .message = fmt::format("cannot read \"{}\": Permission denied", path),
-              .hint = "Run the command as the user who owns it, or reach a running server with --url."};
-}
 
 bool SyncPath(const std::filesystem::path& path) {
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);

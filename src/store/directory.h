@@ -15,8 +15,6 @@ inline constexpr const char* kDraftBackupList = "BACKUP.new";
 inline constexpr const char* kBackupFolder = "files";
 inline constexpr const char* kRestoringFolder = "store.restoring";
 
-[[noreturn]] void ThrowForbidden(const std::string& path);
-
 bool HoldsStore(const std::string& directory);
 bool IsBackup(const std::string& directory);
 // For a directory without a store, which must then not pass for an empty one.

@@ -31,8 +31,15 @@ void ThrowIfFailed(const rocksdb::Status& status) {
               .retry = Retry::kMayHelp};
 }
 
+void ThrowForbidden(const std::string& path) {
+  throw Error{.code = SqlState::kIoError,
+              .message = "cannot use \"" + path + "\": Permission denied",
+              .hint = "Run the command as the user who owns it, or reach a running server with --url."};
+}
+
 void ThrowFileError(const std::string& path, int cause) {
   if (cause == ENOENT) ThrowCorrupted("no file " + path);
+  if (cause == EACCES) ThrowForbidden(path);
   const char* const reason = std::strerror(cause);
   ThrowIfFailed(cause == ENOSPC || cause == EDQUOT ? rocksdb::Status::NoSpace(path, reason)
                                                    : rocksdb::Status::IOError(path, reason));

@@ -9,6 +9,7 @@
 namespace freshet {
 
 void ThrowIfFailed(const rocksdb::Status& status);
+[[noreturn]] void ThrowForbidden(const std::string& path);
 // `cause` is an errno.
 [[noreturn]] void ThrowFileError(const std::string& path, int cause);
 

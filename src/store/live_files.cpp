@@ -3,12 +3,13 @@
 #include <fmt/format.h>
 #include <rocksdb/snapshot.h>
 
+#include <algorithm>
+#include <exception>
 #include <map>
 #include <ranges>
 
 #include "store/blob_sweep.h"
 #include "store/log_check.h"
-#include "store/log_marks.h"
 #include "store/read_file.h"
 #include "store/state.h"
 
@@ -50,9 +51,9 @@ struct LiveFiles::Impl {
     try {
       ForEachBlob(state, snapshot.snapshot(), space,
                   [&](std::string_view, const BlobRef& ref) { add(ref.file).live.push_back(ref); });
-    } catch (Error& error) {
+    } catch (const Error& error) {
       if (error.code != SqlState::kDataCorrupted) throw;
-      unlisted_because = std::move(error);
+      unlisted_because = std::current_exception();
     }
   }
 
@@ -61,7 +62,8 @@ struct LiveFiles::Impl {
   rocksdb::ManagedSnapshot snapshot;
   std::map<std::string, rocksdb::LiveFileStorageInfo, std::less<>> files;
   std::map<std::string, Blobs, std::less<>> blobs;
-  std::optional<Error> unlisted_because;
+  std::vector<std::string> lost_logs;
+  std::exception_ptr unlisted_because;
 };
 
 LiveFiles::LiveFiles(Store& store) : impl_(std::make_unique<Impl>(*store.state_)) {
@@ -71,9 +73,9 @@ LiveFiles::LiveFiles(Store& store) : impl_(std::make_unique<Impl>(*store.state_)
   for (const rocksdb::LiveFileStorageInfo& file : files) {
     if (file.file_type != rocksdb::kOptionsFile) impl_->files.emplace(file.relative_filename, file);
   }
-  // Reading one then reports it.
-  const std::string folder = impl_->state.directory.store_path();
-  for (const std::string& name : MissingLogs(folder)) impl_->files[name].directory = folder;
+  impl_->lost_logs = impl_->state.logs.LostLogs();
+  for (const std::string& name : impl_->lost_logs)
+    impl_->files[name].directory = impl_->state.directory.store_path();
   for (const Space space : {Space::kChunks, Space::kSegments}) impl_->AddBlobFiles(space);
   rocksdb::LiveFileStorageInfo& format = impl_->files[kFormatFile];
   format.directory = store.state_->directory.path();
@@ -87,7 +89,7 @@ std::vector<std::string> LiveFiles::names() const {
 }
 
 void LiveFiles::ThrowIfIncomplete() const {
-  if (impl_->unlisted_because) throw *impl_->unlisted_because;
+  if (impl_->unlisted_because) std::rethrow_exception(impl_->unlisted_because);
 }
 
 uint64_t LiveFiles::total_bytes() const {
@@ -106,6 +108,13 @@ void LiveFiles::Read(std::string_view name, const std::function<void(const FileP
   if (!file.replacement_contents.empty()) return give(file.replacement_contents);
 
   const std::string path = fmt::format("{}/{}", file.directory, name);
+  if (std::ranges::contains(impl_->lost_logs, name)) {
+    throw Error{.code = SqlState::kDataCorrupted,
+                .message = fmt::format("{} has been deleted, replaced or emptied: stop Freshet in order, "
+                                       "which saves its commits from memory",
+                                       path),
+                .hint = "Keep the data directory out of any job that rotates or cleans up logs."};
+  }
   if (const auto blobs = impl_->blobs.find(name); blobs != impl_->blobs.end()) {
     for (const BlobRef& ref : blobs->second.live) blobs->second.files->Read(ref);
   } else if (file.file_type == rocksdb::kWalFile || file.file_type == rocksdb::kDescriptorFile) {

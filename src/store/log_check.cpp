@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "store/errors.h"
-#include "store/log_marks.h"
+#include "store/log_watch.h"
 #include "store/read_file.h"
 
 namespace freshet {
@@ -101,8 +101,7 @@ uint64_t CheckLog(const std::string& path, uint64_t size) {
 }
 
 void CheckLogsOfClosedStore(const std::string& folder) {
-  if (const std::vector<std::string> missing = MissingLogs(folder); !missing.empty())
-    ThrowCorrupted(fmt::format("no file {}/{}, which holds commits", folder, missing.front()));
+  RequireMarkedLogs(folder);
   const std::vector<std::string> names = ListFolder(folder);
   std::string current;
   if (std::ranges::contains(names, "CURRENT"))

@@ -16,6 +16,7 @@
 #include "store/commit_gate.h"
 #include "store/directory.h"
 #include "store/errors.h"
+#include "store/log_watch.h"
 #include "store/store.h"
 
 namespace freshet {
@@ -52,6 +53,7 @@ struct StoreState {
   StoreOptions options;
   mutable BlobFiles chunk_blobs{directory.store_path(), "chunks", BlobFiles::Caching::kRecent};
   mutable BlobFiles segment_blobs{directory.store_path(), "segments", BlobFiles::Caching::kAll};
+  LogWatch logs;
   std::unique_ptr<rocksdb::DB> db;
   std::vector<rocksdb::ColumnFamilyHandle*> families;
 

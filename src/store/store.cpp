@@ -18,10 +18,10 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/log.h"
 #include "store/bit_merger.h"
 #include "store/blob_sweep.h"
 #include "store/log_check.h"
-#include "store/log_marks.h"
 #include "store/state.h"
 
 namespace freshet {
@@ -51,9 +51,9 @@ class FailedSyncIsFatal final : public rocksdb::EventListener {
   }
 };
 
-rocksdb::DBOptions DatabaseOptions() {
+rocksdb::DBOptions DatabaseOptions(const LogWatch& logs) {
   rocksdb::DBOptions options;
-  options.env = &LogMarkingEnv();
+  options.env = logs.env();
   options.listeners.push_back(std::make_shared<FailedSyncIsFatal>());
   // The default mode opens "successfully" without the commits that follow a damaged byte of the log.
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
@@ -102,7 +102,8 @@ std::vector<rocksdb::ColumnFamilyDescriptor> FamilyDescriptors() {
 
 void CreateStore(const DataDirectory& directory) {
   ThrowIfRestoreIsUnfinished(directory.path());
-  rocksdb::Options options(DatabaseOptions(), {});
+  const LogWatch logs;
+  rocksdb::Options options(DatabaseOptions(logs), {});
   // Otherwise this makes the folder first, and takes a full disk for a missing file.
   if (std::filesystem::exists(directory.draft_path()))
     ThrowIfFailed(rocksdb::DestroyDB(directory.draft_path(), options));
@@ -148,16 +149,17 @@ void RecallFreedBytes(StoreState& state) {
   state.recalled_freed_bytes = EncodeFreedBytes(state);
 }
 
-// If someone has deleted a log of the open store, its commits are still in memory. Should this fail, the next
-// opening reports the log.
-void SaveCommitsOfMissingLogs(const StoreState& state) {
+// The commits of a log that was taken from the open store are still in memory.
+void SaveCommitsOfLostLogs(const StoreState& state) {
+  if (state.logs.LostLogs().empty()) return;
   try {
-    if (MissingLogs(state.directory.store_path()).empty()) return;
     // A flush gives up the logs only if it has something to write.
     ThrowIfFailed(state.db->Put({}, state.family(Space::kMeta), FreedBytesKey(), EncodeFreedBytes(state)));
     ThrowIfFailed(state.db->Flush({}, state.families));
-  } catch (const Error&) {
-    return;
+  } catch (const Error& error) {
+    StandardErrorLog().Write(
+        Severity::kError,
+        "a deleted or emptied .log file held commits, and saving them failed: " + error.message);
   }
 }
 
@@ -256,7 +258,7 @@ Store::Store(const std::string& directory, const StoreOptions& options)
     : state_(std::make_unique<StoreState>(directory, options)) {
   if (!state_->directory.HasStore()) CreateStore(state_->directory);
   CheckLogsOfClosedStore(state_->directory.store_path());
-  rocksdb::DBOptions database_options = DatabaseOptions();
+  rocksdb::DBOptions database_options = DatabaseOptions(state_->logs);
   database_options.create_missing_column_families = true;
   ThrowIfFailed(rocksdb::DB::Open(database_options, state_->directory.store_path(), FamilyDescriptors(),
                                   &state_->families, &state_->db));
@@ -269,7 +271,7 @@ Store::~Store() {
   DeleteRetiredBlobs(*state_);
   if (const std::string freed = EncodeFreedBytes(*state_); freed != state_->recalled_freed_bytes)
     state_->db->Put({}, state_->family(Space::kMeta), FreedBytesKey(), freed).PermitUncheckedError();
-  SaveCommitsOfMissingLogs(*state_);
+  SaveCommitsOfLostLogs(*state_);
 }
 
 Snapshot Store::Read() const {

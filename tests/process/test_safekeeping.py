@@ -5,6 +5,7 @@ import re
 import shutil
 import stat
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from threading import Event
 
 import pytest
@@ -177,7 +178,11 @@ def test_a_damaged_or_unfinished_backup_is_refused(freshet):
         harm(largest(copy, pattern))
         assert cause in freshet("restore", "copy", "--data", "restored", code=1).stderr
         assert not list(freshet.folder.glob("restored/store*/*"))
-        assert "cut short" in freshet.run("SELECT 1", "--data", "restored", code=1).stderr
+        if pattern == "BACKUP":
+            assert not (freshet.folder / "restored").exists()
+        else:
+            assert "cut short" in freshet.run("SELECT 1", "--data", "restored", code=1).stderr
+            shutil.rmtree(freshet.folder / "restored")
         checked = freshet("check", "--data", "copy", code=1)
         assert cause in checked.stdout + checked.stderr
         shutil.rmtree(copy)
@@ -188,8 +193,20 @@ def test_a_restore_that_was_cut_short_is_not_opened_as_empty(freshet, rows):
     (freshet.data / "store").rename(freshet.data / "store.restoring")
     for command in (["run", "-c", "SELECT 1"], ["check"], ["backup", "other"]):
         assert "cut short" in freshet(*command, code=1).stderr
+    (freshet.data / "store.restoring").chmod(0o755)
     freshet("restore", "copy")
     assert freshet.rows(EVERYTHING) == rows
+    assert stat.S_IMODE((freshet.data / "store").stat().st_mode) == 0o700
+
+
+@pytest.mark.usefixtures("rows")
+def test_a_restore_empties_no_folder_through_a_link(freshet):
+    freshet("backup", "copy")
+    before = contents(freshet.data)
+    (freshet.folder / "new").mkdir()
+    (freshet.folder / "new/store.restoring").symlink_to(freshet.data)
+    assert "Not a directory" in freshet("restore", "copy", "--data", "new", code=1).stderr
+    assert contents(freshet.data) == before
 
 
 @pytest.mark.usefixtures("rows")
@@ -244,12 +261,20 @@ def test_check_goes_past_a_damaged_table_file_if_the_directory_opens(freshet):
     assert whole_reports > 0
 
 
-def test_a_server_whose_log_is_deleted_says_so_and_saves_its_commits_when_it_stops(freshet, serve):
+def rotate(log):
+    log.rename(f"{log}.1")
+    log.touch()
+
+
+@pytest.mark.parametrize("then", ["SELECT 1", "CREATE TOPIC later"])
+@pytest.mark.parametrize("harm", [Path.unlink, rotate, lambda log: log.write_bytes(b"")])
+def test_a_server_that_loses_its_log_says_so_and_saves_its_commits_when_it_stops(freshet, serve, harm, then):
     server = serve()
     server.query("CREATE TABLE t (id Int32, PRIMARY KEY (id)); UPSERT INTO t (id) VALUES (1)")
     freshet.use(server)
     [log] = freshet.data.glob("store/*.log")
-    log.unlink()
+    harm(log)
+    server.query(then)
     assert freshet("check", code=1).stdout.startswith(f'file "{log.name}"')
     assert log.name in freshet("backup", "copy", code=1).stderr
     server.stop()

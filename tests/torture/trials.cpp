@@ -123,10 +123,20 @@ void Restore(const Site& site) {
   BackupReader(site.root.path() + "/backup").RestoreTo(site.root.path() + "/data", [](size_t) {});
 }
 
+bool OpensAsNew(const std::string& data_directory) {
+  try {
+    const Store store(data_directory);
+    return true;
+  } catch (const Error& error) {
+    if (error.code != SqlState::kObjectNotInPrerequisiteState) throw;
+    return false;
+  }
+}
+
 // Cuts the power before each call that `work` makes, and after the last. Unless what is left
 // `is_refused` as unfinished, the data directory must then be sound.
 void CutAllThrough(Site& site, const Round& round, const std::function<void()>& work,
-                   const std::function<bool(Site&)>& is_refused) {
+                   const std::function<bool(Site&, std::span<const FileCall> made)>& is_refused) {
   Dice dice(round.seed, round.number);
   Replay replay(ReadTree(site.root.path()), CurrentSabotage().unsynced);
   std::vector<FileCall> journal;
@@ -140,7 +150,7 @@ void CutAllThrough(Site& site, const Round& round, const std::function<void()>& 
     Site after({replay.Cut(dice), site.progress.Copy()});
     At(fmt::format("after a power cut that follows {} of {} calls", call, journal.size()), [&] {
       ++round.tally.cuts_in_copies;
-      if (is_refused(after)) {
+      if (is_refused(after, std::span(journal).first(call))) {
         if (call == journal.size()) throw Violation{"a finished copy is refused"};
         return;
       }
@@ -328,19 +338,21 @@ void CopyRound(const Round& round) {
   }
   Site site({{}, original.progress.Copy()});
   const auto back_up = [&] { BackUp(original.root.path() + "/data", site.root.path() + "/backup"); };
-  CutAllThrough(site, round, back_up, [](Site& after) {
+  CutAllThrough(site, round, back_up, [](Site& after, std::span<const FileCall>) {
     if (!fs::exists(after.root.path() + "/backup/" + kBackupList)) return true;
     Restore(after);
     return false;
   });
-  CutAllThrough(
-      site, round, [&] { Restore(site); },
-      [](Site& after) {
-        const std::string data = after.root.path() + "/data";
-        if (HoldsStore(data)) return false;
-        Restore(after);
-        return true;
-      });
+  const auto restore = [&] { Restore(site); };
+  CutAllThrough(site, round, restore, [](Site& after, std::span<const FileCall> made) {
+    const std::string data = after.root.path() + "/data";
+    if (HoldsStore(data)) return false;
+    const auto copies = [](const FileCall& call) { return call.path.contains(".restoring/"); };
+    if (std::ranges::any_of(made, copies) && OpensAsNew(data))
+      throw Violation{"half a restore opens as empty"};
+    Restore(after);
+    return true;
+  });
 }
 
 void FlipRound(const Round& round) {
