@@ -50,7 +50,7 @@ class Subscriber {
       if (!writer_) return false;
       CheckValues(cells_);
       writer_->AddRow(cells_, stamp_);
-      return true;
+      return TakeRecords();
     }
     const capture::StreamMessage message = capture::ParseStreamMessage(data, cells_);
     capture::SentMicros(data);
@@ -62,13 +62,18 @@ class Subscriber {
       CheckValues(change->after);
       writer_->AddChange(*change, stamp_);
     }
+    return TakeRecords();
+  }
+
+ private:
+  // After each part, because the next may change the stamp.
+  bool TakeRecords() {
     const NewMessages records = writer_->Take();
     for (const std::string_view body : records.bodies->Values<std::string_view>())
       Check(body.starts_with(R"({"payload":)") && body.ends_with(stamp_.text()), "a record is whole");
     return records.bodies->size() > 0;
   }
 
- private:
   void Reshape(const capture::Relation& relation) {
     capture::RecordShape shape{.key = relation.identity,
                                .cells = relation.columns.size(),
@@ -144,7 +149,7 @@ Texts PgoutputSeeds() {
                     "T\0\0\0\1\0"s + oid);
     std::string& copy = seeds.emplace_back(start.append(kPartBreak) + "d1\t");
     for (const char byte : text) copy.append(byte == '\\' ? 2 : 1, byte);
-    copy += "\t\\N\n";
+    copy += "\t\\N\n" + frame + 'B' + std::string(20, '\2');
   }
   return seeds;
 }
