@@ -239,29 +239,41 @@ void DiskErrorRound(const Round& round) {
   Site site;
   Disk disk(site.root.path(), site.progress);
   disk.Arm({kind, round.number / kErrorsPerCall});
+  const auto is_true = [kind](const Error& error) {
+    return error.code == SqlState::kIoError || (error.code == SqlState::kDiskFull && kind != kIoErrorOnce);
+  };
   std::optional<Life> life;
   try {
     LiveTwice(life, site, round.seed);
     while (!disk.struck_at()) life->Run(1);  // This run has needed fewer calls than the one that was counted.
   } catch (const Error& error) {
-    const bool is_true =
-        error.code == SqlState::kIoError || (error.code == SqlState::kDiskFull && kind != kIoErrorOnce);
-    if (!is_true || !disk.struck_at()) throw;
+    if (!is_true(error) || !disk.struck_at()) throw;
     ++round.tally.errors_returned;
   }
   disk.Mend();
-  if (const std::optional<SqlState> refusal = life ? life->Resume() : std::nullopt) {
-    Tally& tally = round.tally;
-    ++(kind == kIoErrorOnce            ? tally.restarts_for_errors
-       : refusal == SqlState::kIoError ? tally.restarts_for_staged
-                                       : tally.restarts_for_room);
-    life.reset();
-  }
-  At("with the disk mended", [&] {
+  // A flush or compaction that was struck stops writes only when it ends, so a few may succeed first.
+  bool may_report_late = life.has_value();
+  const auto go_on = [&] {
+    if (const std::optional<SqlState> refusal = life ? life->Resume() : std::nullopt) {
+      Tally& tally = round.tally;
+      ++(kind == kIoErrorOnce            ? tally.restarts_for_errors
+         : refusal == SqlState::kIoError ? tally.restarts_for_staged
+                                         : tally.restarts_for_room);
+      life.reset();
+      may_report_late = false;
+    }
     if (!life) life.emplace(site.root.path(), round.seed, site.progress);
     life->Compare();
     life->Run(1);
     RequireSound(*life);
+  };
+  At("with the disk mended", [&] {
+    try {
+      go_on();
+    } catch (const Error& error) {
+      if (!may_report_late || !is_true(error)) throw;
+      go_on();
+    }
   });
   life.reset();
   Dice dice(round.seed, round.number);
