@@ -10,7 +10,6 @@
 #include "cli/message_reader.h"
 #include "cli/progress.h"
 #include "database/messages.h"
-#include "transfer/graph.h"
 #include "yql/parser.h"
 
 namespace freshet::cli {

@@ -1,7 +1,6 @@
 #include "client/local_connection.h"
 
 #include "server/api/messages.h"
-#include "transfer/graph.h"
 
 namespace freshet::client {
 namespace {

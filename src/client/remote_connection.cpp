@@ -7,7 +7,6 @@
 #include "server/api/batch_codec.h"
 #include "server/api/json.h"
 #include "server/api/messages.h"
-#include "transfer/graph.h"
 #include "types/json_reader.h"
 
 namespace freshet::client {

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "base/limits.h"
 #include "base/names.h"
 #include "expr/operators.h"
 #include "yql/parser.h"

@@ -101,8 +101,8 @@ uint64_t CheckLog(const std::string& path, uint64_t size) {
 }
 
 void CheckLogsOfClosedStore(const std::string& folder) {
-  RequireMarkedLogs(folder);
   const std::vector<std::string> names = ListFolder(folder);
+  RequireMarkedLogs(folder, names);
   std::string current;
   if (std::ranges::contains(names, "CURRENT"))
     ThrowIfFailed(rocksdb::ReadFileToString(rocksdb::Env::Default(), folder + "/CURRENT", &current));

@@ -12,7 +12,6 @@
 #include <mutex>
 
 #include "base/bytes.h"
-#include "store/read_file.h"
 
 namespace freshet {
 namespace {
@@ -121,8 +120,7 @@ LogWatch::LogWatch() : files_(std::make_shared<Files>()), env_(rocksdb::NewCompo
 
 std::vector<std::string> LogWatch::LostLogs() const { return files_->LostLogs(); }
 
-void RequireMarkedLogs(const std::string& folder) {
-  const std::vector<std::string> names = ListFolder(folder);
+void RequireMarkedLogs(const std::string& folder, const std::vector<std::string>& names) {
   for (const std::string& name : names) {
     const size_t digits = name.find_first_not_of("0123456789");
     if (digits == std::string::npos || name.substr(digits) != kMarkExtension) continue;

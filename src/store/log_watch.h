@@ -31,7 +31,7 @@ class LogWatch {
   std::unique_ptr<rocksdb::Env> env_;
 };
 
-// Throws SqlState::kDataCorrupted if the closed store in `folder` has a mark without its log.
-void RequireMarkedLogs(const std::string& folder);
+// Throws SqlState::kDataCorrupted if the `names` in a closed store's `folder` have a mark without its log.
+void RequireMarkedLogs(const std::string& folder, const std::vector<std::string>& names);
 
 }  // namespace freshet

@@ -10,6 +10,7 @@
 #include "store/backup.h"
 #include "store/blob_files.h"
 #include "store/log_check.h"
+#include "support/back_up.h"
 #include "support/errors.h"
 #include "support/temp_directory.h"
 
@@ -17,6 +18,7 @@ namespace freshet {
 namespace {
 
 namespace fs = std::filesystem;
+using testing::BackUp;
 using testing::ErrorOf;
 using testing::TempDirectory;
 
@@ -65,15 +67,6 @@ std::string Contents(const Store& store) {
       all += store.Read().Get(space, NumberedKey(number)).value_or("-");
   }
   return all;
-}
-
-void BackUp(Store& store, const std::string& directory) {
-  BackupWriter writer(directory);
-  const LiveFiles files(store);
-  files.ThrowIfIncomplete();
-  for (const std::string& name : files.names())
-    files.Read(name, [&](const FilePiece& piece) { writer.Add(piece); });
-  writer.Finish();
 }
 
 TEST(Damage, AnyFlippedBitOfALogKeepsTheStoreFromOpening) {

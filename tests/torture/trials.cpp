@@ -9,6 +9,7 @@
 
 #include "store/backup.h"
 #include "store/directory.h"
+#include "support/back_up.h"
 #include "support/temp_directory.h"
 #include "torture/life.h"
 #include "torture/power_cut.h"
@@ -108,15 +109,6 @@ bool IsReported(const Image& image, const std::string& path, uint64_t seed) {
   if (fails([&] { is_named = !life->Damage().empty(); }) || is_named) return true;
   if (reads_fail) throw Violation{"reads find damage that check does not"};
   return false;
-}
-
-void BackUp(const std::string& data_directory, const std::string& backup) {
-  Store store(data_directory);
-  BackupWriter writer(backup);
-  const LiveFiles files(store);
-  for (const std::string& name : files.names())
-    files.Read(name, [&](const FilePiece& piece) { writer.Add(piece); });
-  writer.Finish();
 }
 
 void Restore(const Site& site) {
@@ -349,7 +341,10 @@ void CopyRound(const Round& round) {
     life.Compare();
   }
   Site site({{}, original.progress.Copy()});
-  const auto back_up = [&] { BackUp(original.root.path() + "/data", site.root.path() + "/backup"); };
+  const auto back_up = [&] {
+    Store store(original.root.path() + "/data");
+    testing::BackUp(store, site.root.path() + "/backup");
+  };
   CutAllThrough(site, round, back_up, [](Site& after, std::span<const FileCall>) {
     if (!fs::exists(after.root.path() + "/backup/" + kBackupList)) return true;
     Restore(after);

@@ -11,7 +11,6 @@
 #include "server/api/messages.h"
 #include "server/console/files.h"
 #include "server/http/result_writer.h"
-#include "transfer/graph.h"
 
 #ifdef __clang__
 #pragma clang diagnostic ignored "-Wc23-extensions"
